@@ -1,0 +1,1 @@
+"""Exact smoothing splines, local regression and additive models in linear time."""

@@ -1,0 +1,67 @@
+"""The decorators that compile every kernel, and the array types that kernels take.
+
+`kernel`   is compiled and cached, and is called from Python or from compiled code.
+`step`     is a few lines of arithmetic, inlined into the kernel that calls it.
+`portable` runs as plain Python when Python calls it, and is compiled into a compiled caller. A
+           routine that only strings kernels together is thus written once, costs a Python caller
+           no compile time, and can use threads there (see `_threads`).
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Left unset, `fastmath` is inherited from a user's caller, and its broken `isnan` would be cached.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
+
+
+def _digest() -> str:
+    digest = hashlib.sha256(__name__.encode())
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+# Numba checks only the file that defines a cached function, so a change to a callee elsewhere
+# would leave old code running. The module's name is in the digest because code that was cached
+# under one import name cannot be loaded under another.
+_DIGEST = _digest()
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    function.__qualname__ += f"_{_DIGEST}"
+    options = options | {"nogil": True, "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # Neither the package nor the home folder is writable.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, release the GIL, and cache the machine code on disk."""
+    return _compile(function, OPTIONS)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A `kernel` whose sums may be reordered, which lets the compiler vectorise them."""
+    return _compile(function, OPTIONS | {"fastmath": {"contract", "reassoc"}})
+
+
+def step(function: Function) -> Function:
+    """Inline into each calling kernel, for whatever types the kernel passes."""
+    return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))
+
+
+def portable(function: Function) -> Function:
+    """Leave as Python, and make it callable from compiled code too."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
