@@ -87,7 +87,7 @@ def store(array: Floats, first: int, values: Real) -> None:
 
 def if_positive(test: Real, then: Real, otherwise: Real) -> Real:
     """`then` where `test > 0`, and `otherwise` elsewhere; for floats as well as lanes."""
-    return np.where(np.greater(test, 0), then, otherwise)[()]
+    return np.asarray(np.where(test > 0, then, otherwise))[()]
 
 
 def any_above(values: Real, limit: float) -> bool:

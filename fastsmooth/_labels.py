@@ -1,0 +1,53 @@
+"""Carrying the labels of pandas and xarray objects from the input to the result."""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .kernels._jit import Floats
+
+Relabel = Callable[[Floats], Any]
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def _unlabelled(values: Floats) -> Floats:
+    return values
+
+
+def labels_of(y: Any) -> Relabel:
+    """A function that gives an array of y's shape the labels of y."""
+    if is_instance(y, "pandas", "Series"):
+        return partial(sys.modules["pandas"].Series, index=y.index, name=y.name, copy=False)
+    if is_instance(y, "pandas", "DataFrame"):
+        return partial(
+            sys.modules["pandas"].DataFrame, index=y.index, columns=y.columns, copy=False
+        )
+    if is_instance(y, "xarray", "DataArray"):
+        return partial(sys.modules["xarray"].DataArray, coords=y.coords.copy(), dims=y.dims, name=y.name)
+    return _unlabelled
+
+
+def name_of(values: Any, default: str) -> str:
+    """The name of a column, for an axis label."""
+    name = getattr(values, "name", None)
+    return default if name is None or name == "" else str(name)
+
+
+def check_aligned(**columns: Any) -> None:
+    """Refuse pandas columns of one table that were put in different orders.
+
+    Rows are paired by position, which for such columns is almost surely not what was meant.
+    """
+    indexes = [(name, c.index) for name, c in columns.items() if is_instance(c, "pandas", "Series")]
+    for name, index in indexes[1:]:
+        first_name, first = indexes[0]
+        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
+            raise ValueError(
+                f"{first_name} and {name} have the same index labels in different orders; align "
+                "them, or pass .to_numpy() to pair the rows by position."
+            )
