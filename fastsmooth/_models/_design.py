@@ -1,0 +1,136 @@
+"""The model matrix: which columns each term has, and their values on any rows."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..basis._basis import MOST_COLUMNS
+from ..kernels._jit import Floats
+from ._formula import Formula, Term
+from ._variable import Values, Variable
+
+_MOST_ENTRIES = 10**9
+
+Encoded = dict[str, Values]  # By the source of each expression.
+
+
+@dataclass(frozen=True)
+class Block:
+    """A term's columns. For a smooth they are its linear part. Numbers have a coding of None."""
+
+    term: Term
+    variables: tuple[Variable, ...]
+    codings: tuple[Floats | None, ...]
+    reduced: tuple[bool, ...]
+    columns: slice
+
+    def values(self, encoded: Encoded) -> list[Values]:
+        return [encoded[variable.expression.source] for variable in self.variables]
+
+    def matrix(self, encoded: Encoded, rows: int) -> Floats:
+        matrix = np.empty((self.columns.stop - self.columns.start, rows))
+        self.fill(encoded, matrix)
+        return matrix
+
+    def fill(self, encoded: Encoded, out: Floats) -> None:
+        parts = list(zip(self.values(encoded), self.codings, strict=True))
+        if self.term.smooth:
+            np.concatenate([values for values, _ in parts], out=out)
+        elif len(parts) == 1 and parts[0][1] is not None:
+            np.take(parts[0][1].T, parts[0][0], axis=1, out=out, mode="clip")
+        else:
+            *others, last = (v if coding is None else coding.T[:, v] for v, coding in parts)
+            for index, leading in enumerate(itertools.product(*others)):
+                rows = out[index * len(last) : (index + 1) * len(last)]
+                np.multiply(last, math.prod(leading), out=rows)
+
+
+class Design:
+    """The layout of a formula's columns. With `every_level`, no factor drops a level."""
+
+    def __init__(
+        self, formula: Formula, variables: dict[str, Variable], rows: int, every_level: bool = False
+    ) -> None:
+        self.formula = formula
+        self.variables = variables
+        self.names = ["Intercept"] if formula.intercept else []
+        self.blocks: list[Block] = []
+        # The products of factors that the columns so far can make, with the constant as ().
+        self._spanned: set[frozenset[str]] = {frozenset()} if formula.intercept else set()
+        for term in formula.terms:
+            self._add(term, rows, every_level)
+        if any(term.smooth for term in formula.terms) and frozenset() not in self._spanned:
+            raise ValueError("A model with s() or lo() needs an intercept; remove the 0 or -1.")
+
+    def _add(self, term: Term, rows: int, every_level: bool) -> None:
+        variables = tuple(self.variables[factor.source] for factor in term.factors)
+        self._check_size(term, variables, rows)
+        codings: list[Floats | None] = [None] * len(variables)
+        reductions = self._which_reduce(variables)
+        if term.smooth:
+            suffixes = _smooth_suffixes(term, variables)
+            names = [term.label + suffix for suffix in suffixes]
+        else:
+            parts = []
+            for index, reduced in enumerate(reductions):
+                variable, suffixes = variables[index], variables[index].suffixes
+                if variable.levels is not None:
+                    codings[index], suffixes = variable.coding(reduced and not every_level)
+                parts.append([variable.label + suffix for suffix in suffixes])
+            names = [":".join(product) for product in itertools.product(*parts)]
+        columns = slice(len(self.names), len(self.names) + len(names))
+        self.blocks.append(Block(term, variables, tuple(codings), tuple(reductions), columns))
+        self.names += names
+
+    def _which_reduce(self, variables: tuple[Variable, ...]) -> list[bool]:
+        """R's rule: a factor drops a level if the model has the term without that factor."""
+        whole = frozenset(variable.label for variable in variables)
+        reduced = [whole - {variable.label} in self._spanned for variable in variables]
+        self._spanned.add(whole)
+        self._spanned |= {whole - {v.label} for v in variables if v.levels is not None}
+        return reduced
+
+    def _check_size(self, term: Term, variables: tuple[Variable, ...], rows: int) -> None:
+        total = len(self.names) + math.prod(len(v.levels or v.suffixes) for v in variables)
+        if total > MOST_COLUMNS or total * rows > _MOST_ENTRIES:
+            raise ValueError(
+                f"{term.label} takes the model to {total:,} columns of {rows:,} rows, and the "
+                f"limits are {MOST_COLUMNS:,} columns and {_MOST_ENTRIES:.0e} entries; merge rare "
+                "levels, or convert the column if it holds numbers as text."
+            )
+
+    @property
+    def smooths(self) -> list[Block]:
+        return [block for block in self.blocks if block.term.smooth]
+
+    def encode(self, table: pd.DataFrame, strict: bool = True) -> Encoded:
+        return {source: v.apply(table, strict) for source, v in self.variables.items()}
+
+    def matrix(self, encoded: Encoded, rows: int) -> Floats:
+        """The model matrix, one of its columns to a row."""
+        matrix = np.empty((len(self.names), rows))
+        matrix[: int(self.formula.intercept)] = 1.0
+        for block in self.blocks:
+            block.fill(encoded, matrix[block.columns])
+        return matrix
+
+    def offset(self, encoded: Encoded, rows: int) -> Floats:
+        total = np.broadcast_to(0.0, rows)
+        for expression in self.formula.offsets:
+            if encoded[expression.source].shape != (1, rows):
+                raise TypeError(f"The offset {expression.label} must be one column of numbers.")
+            total = total + encoded[expression.source][0]
+        return total
+
+
+def _smooth_suffixes(term: Term, variables: tuple[Variable, ...]) -> list[str]:
+    for variable in variables:
+        if len(variable.suffixes) != 1:
+            raise TypeError(
+                f"{term.label} needs one column of numbers or dates, which {variable.label} is "
+                "not; enter a factor or a basis as a term of its own."
+            )
+    return [f"[{variable.label}]" for variable in variables] if len(variables) > 1 else [""]

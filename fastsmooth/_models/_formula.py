@@ -1,0 +1,203 @@
+"""Parsing a formula into its response, terms and offsets. Formulaic expands the operators."""
+
+import ast
+import inspect
+import keyword
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import formulaic
+import pandas as pd
+
+from .._inputs import check_choice, read_number
+from ._expression import Expression, Names
+
+_TOKEN = re.compile(
+    r"""`(?P<quoted>[^`]+)`
+      | \bQ\((?P<mark>["'])(?P<called>.+?)(?P=mark)\)
+      | "[^"]*" | '[^']*'
+      | (?<![\w.])(?P<word>[^\W\d][\w.]*)
+      | \^""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """An `s()` or `lo()` term. Smoothness that is None is chosen from the data."""
+
+    kind: str
+    df: float | None = None
+    span: float | None = None
+    degree: int = 1
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors, or a smooth function of them."""
+
+    label: str
+    factors: tuple[Expression, ...]
+    smooth: Smooth | None = None
+
+    @property
+    def columns(self) -> list[str]:
+        return _columns_of(self.factors)
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: Expression
+    intercept: bool
+    terms: tuple[Term, ...]
+    offsets: tuple[Expression, ...]
+
+    @property
+    def predictor_columns(self) -> list[str]:
+        return _columns_of([*(f for term in self.terms for f in term.factors), *self.offsets])
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.response.columns.values(), *self.predictor_columns]))
+
+
+def _columns_of(expressions: Collection[Expression]) -> list[str]:
+    return list(dict.fromkeys(name for e in expressions for name in e.columns.values()))
+
+
+def caller_names(context: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """`context`, or else the variables of whoever called the function that calls this one."""
+    if context is not None:
+        return context
+    frame: Any = inspect.currentframe()
+    caller = frame.f_back.f_back
+    return {**caller.f_globals, **caller.f_locals} if caller else {}
+
+
+def parse(
+    text: str,
+    columns: Mapping[str, Any],
+    caller: Mapping[str, Any],
+    weights: Any = None,
+    offset: Any = None,
+) -> Formula:
+    """Parse `text`. `weights` and `offset` matter here only if they name columns."""
+    if not isinstance(text, str):
+        raise TypeError(f"formula is a {type(text).__name__}; pass text such as 'y ~ s(x) + z'.")
+    aliases = {f"_column{index}_": name for index, name in enumerate(columns)}
+    words = {name: name if _is_plain(name) else alias for alias, name in aliases.items()}
+    source = _TOKEN.sub(lambda token: _translate(token, words, aliases), text)
+    names = Names(columns, aliases, caller)
+    reserved = [name for name in (weights, offset) if isinstance(name, str)]
+    free = [word for name, word in words.items() if name not in reserved]
+    response, products = _expand(source, free, text)
+    offsets = [_word(offset, words, aliases)] if isinstance(offset, str) else []
+    terms = []
+    for product in filter(None, products):
+        calls = [call for factor in product if (call := _special_call(factor))]
+        label = ":".join(map(names.restore, product))
+        if not calls:
+            terms.append(Term(label, tuple(Expression(factor, names) for factor in product)))
+        elif len(product) > 1:
+            raise ValueError(
+                f"{label} is an interaction with s(), lo() or offset(), which has no meaning here; "
+                "use a basis such as ns(x, 4):group for a curve in each group, or lo(x1, x2)."
+            )
+        elif product[0].startswith("offset") and len(calls[0].args) == 1:
+            offsets.append(ast.unparse(calls[0].args[0]))
+        else:
+            terms.append(_smooth_term(label, calls[0], names))
+    shifts = tuple(Expression(shift, names) for shift in offsets)
+    return Formula(text, Expression(response, names), [] in products, tuple(terms), shifts)
+
+
+def _is_plain(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+
+
+def _word(name: str, words: dict[str, str], aliases: dict[str, str]) -> str:
+    """What stands for `name` in the source. An unknown name is reported once it is used."""
+    if name not in words:
+        alias = f"_column{len(aliases)}_"
+        aliases[alias] = name
+        return alias
+    return words[name]
+
+
+def _translate(token: re.Match[str], words: dict[str, str], aliases: dict[str, str]) -> str:
+    if name := token["quoted"] or token["called"]:
+        return _word(name, words, aliases)
+    if token[0] == "^":  # A power, as in R. Python would take it for exclusive or.
+        return "**"
+    if token["word"] and token["word"] not in ("in", "not", "and", "or", "if", "else", "for"):
+        return words.get(token["word"], token["word"])
+    return token[0]
+
+
+def _expand(source: str, available: list[str], text: str) -> tuple[str, list[list[str]]]:
+    """The response, and the factors of each term. The intercept has none."""
+    advice = "write one response, '~' and the terms, with odd column names in backticks"
+    left = set(re.findall(r"\w+", source.partition("~")[0]))
+    context = {"__formulaic_variables_available__": [w for w in available if w not in left]}
+    try:
+        parsed = formulaic.Formula(source, _context=context)
+    except (formulaic.errors.FormulaicError, SyntaxError) as error:
+        raise ValueError(f"The formula {text!r} cannot be parsed; {advice}.") from error
+    sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
+    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
+        raise ValueError(f"The formula is {text!r}; {advice}.")
+    responses, products = (list(_products(side, text)) for side in sides)
+    if [len(product) for product in responses] != [1]:
+        raise ValueError(f"The formula is {text!r}; {advice}. Arithmetic goes inside I().")
+    return responses[0][0], products
+
+
+def _products(side: Any, text: str) -> Iterator[list[str]]:
+    for term in side:
+        factors = [factor.expr for factor in term.factors if factor.expr != "1"]
+        if len(factors) != term.degree or any(re.fullmatch(r"\d[\w.]*", f) for f in factors):
+            raise ValueError(f"The formula {text!r} has a bare number; put arithmetic in I().")
+        yield factors
+
+
+def _special_call(source: str) -> ast.Call | None:
+    node = ast.parse(source, mode="eval").body
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("s", "lo", "offset"):
+        return node
+    return None
+
+
+def _smooth_term(label: str, call: ast.Call, names: Names) -> Term:
+    kind = ast.unparse(call.func)
+    arguments = [_argument(node, names) for node in call.args]
+    predictors = tuple(argument for argument in arguments if argument.columns)
+    settings = [argument for argument in arguments if not argument.columns]
+    allowed = ["df"] if kind == "s" else ["span", "degree"]
+    given = dict(zip(allowed, settings, strict=False))
+    given |= {str(option.arg): _argument(option.value, names, False) for option in call.keywords}
+    is_valid = len(given) == len(settings) + len(call.keywords) and set(given) <= set(allowed)
+    if not is_valid or not 1 <= len(predictors) <= {"s": 1, "lo": 2}.get(kind, 0):
+        raise ValueError(
+            f"{label} is none of s(x, df), lo(x, span=, degree=), lo(x1, x2, span=, degree=) "
+            "and offset(x), with x made of the data's columns."
+        )
+    options = {name: value.evaluate(pd.DataFrame(), {}) for name, value in given.items()}
+    df, span, degree = options.get("df"), options.get("span"), options.get("degree", 1)
+    check_choice(degree, f"degree in {label}", (1, 2))
+    if df is not None:
+        df = read_number(df, f"df in {label}", 1)
+    if span is not None and not 0 < read_number(span, f"span in {label}") < float("inf"):
+        raise ValueError(f"span in {label} is {span}; pass a positive fraction of the rows.")
+    return Term(label, predictors, Smooth(kind, df, span, int(degree)))
+
+
+def _argument(node: ast.expr, names: Names, may_be_column: bool = True) -> Expression:
+    source = ast.unparse(node)
+    is_column = may_be_column and names.aliases.get(source, source) in names.columns
+    if isinstance(node, ast.Name) and not is_column and source in names.caller:
+        source = f"I({source})"  # On its own, a name must be a column.
+    known = names if may_be_column else Names({}, names.aliases, names.caller)
+    return Expression(source, known)

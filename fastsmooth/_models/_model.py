@@ -1,0 +1,284 @@
+"""`gam` and the model that it returns."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from .._inputs import check_choice, read_number
+from ..kernels._jit import Floats
+from ._design import Encoded
+from ._estimate import Estimate
+from ._families import Family, find_family
+from ._fitting import fit_sample, warn
+from ._formula import caller_names, parse
+from ._linear import row_lengths
+from ._sample import Mask, Sample, draw_sample, row_offset, row_weights
+from ._summary import Summary, smooth_table
+from ._table import column_names, complete_rows, read_table, take_rows
+from ._variable import gaps
+
+
+def gam(
+    formula: str,
+    data: Any,
+    family: str = "gaussian",
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    context: Mapping[str, Any] | None = None,
+) -> "Model":
+    """Fit a linear, generalised linear or additive model.
+
+    `formula` is as in R: `"wage ~ s(year, 4) + lo(age, span=0.7) + ns(hours, 3) + education"`.
+    It is run as Python code, so never take one from an untrusted source. It can use the names in
+    `context`, which by default are the caller's.
+
+    `data` is a pandas or polars DataFrame or a dict of columns. `family` is `"gaussian"`,
+    `"binomial"` or `"poisson"`. `weights` and `offset` are arrays or names of columns. A weight is
+    a precision, or for a binomial proportion the number of trials. Rows with weight 0 or a missing
+    value are left out. Aliased columns, separation and non-convergence give warnings.
+    """
+    distribution = find_family(family)
+    parsed = parse(formula, column_names(data), caller_names(context), weights, offset)
+    table = read_table(data, parsed.columns)
+    shift = row_offset(offset, len(table))
+    sample = draw_sample(parsed, table, distribution, row_weights(weights, data, len(table)), shift)
+    model = Model(distribution, table, shift, sample, fit_sample(sample, distribution))
+    warn(model.notes)
+    return model
+
+
+class Model:
+    """A fitted model. Wherever a method takes `new`, leaving it out means the input rows.
+
+    `n` counts the rows used. `df` is the degrees of freedom spent, intercept included, and
+    `df_resid` the rest. `deviance` is for a Gaussian model the weighted residual sum of squares.
+    `notes` holds the text of the fit's warnings.
+    """
+
+    def __init__(
+        self,
+        family: Family,
+        table: pd.DataFrame,
+        offset: Floats | None,
+        sample: Sample,
+        estimate: Estimate,
+    ) -> None:
+        self._family, self._table, self._offset = family, table, offset
+        self._sample, self._estimate = sample, estimate
+        self.formula, self.family = sample.design.formula.text, family.name
+        self.n, self.df, self.notes = sample.y.size, estimate.df, estimate.notes
+        self.df_resid = self.n - self.df
+        self.converged = estimate.scored.converged
+
+    @cached_property
+    def deviance(self) -> float:
+        sample = self._sample
+        return float((sample.weights * self._family.deviances(sample.y, self._eta)).sum())
+
+    @cached_property
+    def sigma(self) -> float:
+        """The square root of the dispersion, which is estimated for a Gaussian model only."""
+        if not self._family.is_linear:
+            return 1.0
+        scaled = (self._sample.y - self._eta) * np.sqrt(self._sample.weights)
+        return float(row_lengths(scaled[None])[0] / np.sqrt(max(self.df_resid, 0) or np.nan))
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients, NaN where aliased. That of a smooth is the slope of its linear part."""
+        values = np.where(self._estimate.aliased, np.nan, self._estimate.coefficients)
+        return pd.Series(values, self._sample.design.names, name="estimate")
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each coefficient's `estimate`, `se`, t or z `statistic` and two-sided `p_value`."""
+        table = self.coef.to_frame()
+        table["se"] = self.sigma * row_lengths(self._coefficient_root)
+        table["statistic"] = table["estimate"] / table["se"]
+        table["p_value"] = 2 * special.stdtr(self._t_df, -table["statistic"].abs())
+        return table
+
+    @property
+    def covariance(self) -> pd.DataFrame:
+        """The covariance matrix of the coefficients."""
+        root, names = self.sigma * self._coefficient_root, self._sample.design.names
+        return pd.DataFrame(root @ root.T, names, names)
+
+    @property
+    def smooths(self) -> pd.DataFrame:
+        """Each smooth's `df`, its `lam` or `span`, and the test that it is no more than linear."""
+        return smooth_table(self._estimate.curves, self.sigma, self._t_df)
+
+    @property
+    def fitted(self) -> Floats:
+        """The mean for each input row, also one that was left out if its predictors are known."""
+        return self.predict()
+
+    @property
+    def residuals(self) -> Floats:
+        """The response less `fitted`, and NaN in rows that were left out."""
+        residuals = np.full(len(self._table), np.nan)
+        residuals[self._sample.used] = self._sample.y - self._family.mean(self._eta)
+        return residuals
+
+    def predict(self, new: Any = None, scale: str = "response", *, offset: Any = None) -> Floats:
+        """The mean for each row of `new`, or with `scale="link"` the linear predictor.
+
+        A row with a missing predictor gives NaN, and an unseen level is an error. Pass `offset`
+        if the model was given its own as an array.
+        """
+        check_choice(scale, "scale", ("response", "link"))
+        if new is not None and offset is None and self._offset is not None:
+            raise ValueError("The model was fitted with an offset array; pass offset= for new.")
+
+        def predictor(encoded: Encoded, rows: int) -> Floats:
+            if encoded is self._sample.encoded:
+                return self._eta
+            shift = self._sample.design.offset(encoded, rows)
+            return self._estimate.predictor(encoded, rows) + shift
+
+        eta = self._on_rows(new, predictor)
+        if new is None and self._offset is not None:
+            eta += np.where(self._sample.used, 0.0, self._offset)
+        if offset is not None:
+            if new is None or self._offset is None or isinstance(offset, str):
+                raise ValueError("Pass offset only with new rows, as an array, if the fit had one.")
+            eta += row_offset(offset, eta.size)
+        return eta if scale == "link" else self._family.mean(eta)
+
+    def se(self, new: Any = None) -> Floats:
+        """The standard error of the linear predictor."""
+        return np.asarray(self.sigma * np.sqrt(self._on_rows(new, self._estimate.variance)))
+
+    def band(
+        self,
+        new: Any = None,
+        level: float = 0.95,
+        kind: str = "confidence",
+        scale: str = "response",
+        *,
+        offset: Any = None,
+    ) -> tuple[Floats, Floats]:
+        """Pointwise lower and upper limits, made on the link scale and then transformed.
+
+        `kind="prediction"`, for Gaussian models, covers a new observation of weight 1.
+        """
+        is_linear = self._family.is_linear
+        check_choice(kind, "kind", ("confidence", "prediction") if is_linear else ("confidence",))
+        check_choice(scale, "scale", ("response", "link"))
+        multiple = self._multiple(level)
+        eta, se = self.predict(new, "link", offset=offset), self.se(new)
+        half = multiple * (np.hypot(se, self.sigma) if kind == "prediction" else se)
+        if scale == "link":
+            return eta - half, eta + half
+        return self._family.mean(eta - half), self._family.mean(eta + half)
+
+    def terms(self, new: Any = None) -> pd.DataFrame:
+        """Each term's contribution to the linear predictor, less its mean over the fitted rows.
+
+        `result["estimate"]` and `result["se"]` each have a column for each term. A row's estimates,
+        its offset and `constant` sum to its linear predictor.
+        """
+        blocks = self._sample.design.blocks
+
+        def contributions(encoded: Encoded, rows: int) -> Floats:
+            both = np.empty((2, len(blocks), rows))
+            for k, block in enumerate(blocks):
+                both[:, k] = self._estimate.contribution(block, encoded, rows, self._sample)
+            both[1] = self.sigma * np.sqrt(both[1])
+            return both.reshape(2 * len(blocks), rows)
+
+        labels = [block.term.label for block in blocks]
+        columns = pd.MultiIndex.from_product([["estimate", "se"], labels])
+        index = new.index if isinstance(new, pd.DataFrame) else None
+        return pd.DataFrame(self._on_rows(new, contributions).T, index, columns)
+
+    @property
+    def constant(self) -> float:
+        """The weighted mean of the linear predictor without its offset. See `terms`."""
+        return float(np.average(self._eta - self._sample.offset, weights=self._sample.weights))
+
+    def summary(self) -> Summary:
+        """The fit's statistics, tables and warnings, as text or in a notebook as HTML."""
+        return Summary(self)
+
+    def plot(
+        self,
+        terms: Any = None,
+        *,
+        ax: Any = None,
+        level: float = 0.95,
+        residuals: bool = False,
+        rug: bool = True,
+        surface: bool = False,
+    ) -> Any:
+        """Draw each of `terms` (all by default) with its band, and return an array of the axes.
+
+        `ax` holds an axes for each. `residuals=True` adds partial residuals. A term in two numeric
+        columns is drawn as contours, or with `surface=True` in three dimensions.
+        """
+        from ._plot_terms import Style, plot_terms
+
+        return plot_terms(self, terms, ax, Style(self._multiple(level), residuals, rug, surface))
+
+    def __repr__(self) -> str:
+        left_out = len(self._table) - self.n
+        rows = f"n={self.n}" + (f" ({left_out} left out)" if left_out else "")
+        fit = f"df={self.df:.4g}, deviance={self.deviance:.7g}"
+        return f"Model({self.formula!r}, family={self.family!r}, {rows}, {fit})"
+
+    @property
+    def _eta(self) -> Floats:
+        return self._estimate.scored.eta
+
+    @property
+    def _t_df(self) -> float:
+        return self.df_resid if self._family.is_linear else np.inf
+
+    @cached_property
+    def _coefficient_root(self) -> Floats:
+        root, rank = self._estimate.root, self._estimate.root.shape[1]
+        if self._estimate.curves:
+            values, vectors = np.linalg.eigh(self._estimate.covariance[:rank, :rank])
+            root = root @ (vectors * np.sqrt(np.maximum(values, 0)))
+        return np.where(self._estimate.aliased[:, None], np.nan, root)
+
+    def _multiple(self, level: float) -> float:
+        if not 0 < read_number(level, "level") < 1:
+            raise ValueError(f"level is {level}; pass a number between 0 and 1, such as 0.95.")
+        return float(special.stdtrit(self._t_df, (1 + level) / 2))
+
+    def _on_rows(self, new: Any, function: Callable[[Encoded, int], Floats]) -> Floats:
+        """`function` of the encoded rows of `new`, along its last axis, with NaN in the gaps."""
+        sample, needed = self._sample, self._sample.design.formula.predictor_columns
+        parts: list[tuple[Mask, Floats]] = []
+        if new is None:
+            parts.append((sample.used, function(sample.encoded, self.n)))
+            table = self._table[needed]
+            wanted = ~sample.used & all(v.carries_over for v in sample.design.variables.values())
+        else:
+            table = read_table(new, needed, "new")
+            wanted = np.ones(len(table), bool)
+        if wanted.any():
+            wanted &= complete_rows(table)
+        if wanted.any():
+            encoded = sample.design.encode(take_rows(table, wanted), strict=new is not None)
+            known = np.ones(wanted.sum(), bool)
+            for values in encoded.values():
+                known &= ~gaps(values)
+            if not known.all():
+                wanted[wanted] = known
+                encoded = {source: values[..., known] for source, values in encoded.items()}
+            parts.append((wanted, function(encoded, int(known.sum()))))
+        if not parts:
+            nothing = sample.subset(slice(0, 0)).encoded
+            parts.append((wanted, function(nothing, 0)))
+        result = np.full((*parts[0][1].shape[:-1], len(table)), np.nan)
+        for rows, values in parts:
+            result[..., rows] = values
+        return result

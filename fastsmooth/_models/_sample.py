@@ -1,0 +1,117 @@
+"""From a formula and data to the float arrays that are fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._inputs import as_column, read_numbers, read_weights
+from ..kernels._jit import Floats
+from ._design import Design, Encoded
+from ._families import Family
+from ._formula import Formula
+from ._table import complete_rows, read_table, take_rows
+from ._variable import Values, Variable, gaps, show
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The usable rows. `used` marks them in the input; `event` is what a binomial 1 stands for."""
+
+    design: Design
+    encoded: Encoded
+    y: Floats
+    weights: Floats
+    offset: Floats
+    used: Mask
+    event: str | None
+
+    def matrix(self) -> Floats:
+        return self.design.matrix(self.encoded, self.y.size)
+
+    def subset(self, rows: Mask | slice) -> "Sample":
+        """Some of the rows, with the columns and levels of all of them."""
+        encoded = {source: values[..., rows] for source, values in self.encoded.items()}
+        y, weights, offset = self.y[rows], self.weights[rows], self.offset[rows]
+        return replace(self, encoded=encoded, y=y, weights=weights, offset=offset)
+
+
+def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> Floats:
+    """`weights` as a column's name, an array or None."""
+    if weights is None:
+        return np.broadcast_to(1.0, rows)
+    if isinstance(weights, str):
+        weights = read_table(data, [weights], argument)[weights]
+    return as_column(read_weights(weights), "weights", rows)
+
+
+def row_offset(offset: Any, rows: int) -> Floats | None:
+    """`offset` if it is an array. One that names a column has become part of the formula."""
+    if offset is None or isinstance(offset, str):
+        return None
+    return as_column(read_numbers(offset, "offset"), "offset", rows).copy()
+
+
+def draw_sample(
+    formula: Formula,
+    table: pd.DataFrame,
+    family: Family,
+    weights: Floats,
+    offset: Floats | None = None,
+    every_level: bool = False,
+) -> Sample:
+    """Leave out the unusable rows, and only then let bases and factors learn from the rest."""
+    used = complete_rows(table) & (weights > 0)
+    if offset is not None:
+        used &= ~np.isnan(offset)
+    expressions = [f for term in formula.terms for f in term.factors] + list(formula.offsets)
+    while True:
+        if not used.any():
+            raise ValueError(
+                f"None of the {len(table)} rows is usable; a row needs a positive weight and a "
+                f"value for everything in {formula.text!r}."
+            )
+        rows = take_rows(table, used)
+        response = Variable(formula.response)
+        variables = {expression.source: Variable(expression) for expression in expressions}
+        observed = response.learn(rows)
+        encoded = {source: variable.learn(rows) for source, variable in variables.items()}
+        lost = np.logical_or.reduce([gaps(values) for values in (observed, *encoded.values())])
+        if not lost.any():
+            break
+        used[used] = ~lost  # Such as the logarithm of a negative number.
+    y, event = _read_response(response, observed, family)
+    design = Design(formula, variables, y.size, every_level)
+    shift = design.offset(encoded, y.size)
+    shift = shift if offset is None else shift + offset[used]
+    is_constant = weights.strides == (0,)
+    return Sample(
+        design, encoded, y, weights[: y.size] if is_constant else weights[used], shift, used, event
+    )
+
+
+def _read_response(response: Variable, values: Values, family: Family) -> tuple[Floats, str | None]:
+    label, levels = response.label, response.levels
+    if levels is None:
+        if len(values) != 1 or response.axis.kind != "numbers":
+            raise TypeError(f"The response {label} must be one column of numbers.")
+        y = np.ascontiguousarray(values[0] + response.axis.origin)
+        low, high = family.support
+        if y.min() < low or y.max() > high:
+            raise ValueError(
+                f"The response {label} runs from {y.min():g} to {y.max():g}; "
+                f"a {family.name} model needs {family.needs}."
+            )
+        return y, None
+    if all(isinstance(level, bool | np.bool_) for level in levels):
+        return np.array(levels, np.float64)[values], "True"
+    if family.name != "binomial" or len(levels) != 2:
+        raise TypeError(
+            f"The response {label} is a factor with {len(levels)} levels; pass numbers, or for "
+            f"a binomial model two levels or a test such as I({label} == {levels[-1]!r})."
+        )
+    return values.astype(np.float64), show(levels[1])

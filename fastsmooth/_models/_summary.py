@@ -1,0 +1,74 @@
+"""A model's summary, as text and as HTML."""
+
+import html
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+if TYPE_CHECKING:
+    from ._curve import Curve
+    from ._model import Model
+
+_SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "statistic", "p_value"]
+
+
+def smooth_table(curves: dict[str, "Curve"], sigma: float, df_resid: float) -> pd.DataFrame:
+    rows = [
+        (curve.df, curve.lam, curve.span, curve.nonlinear_df, *curve.test(sigma, df_resid))
+        for curve in curves.values()
+    ]
+    return pd.DataFrame(rows, list(curves), _SMOOTH_COLUMNS, dtype=float)
+
+
+class Summary:
+    """What `Model.summary` returns. `coefficients` and `smooths` are its tables."""
+
+    def __init__(self, model: "Model") -> None:
+        self.coefficients, self.smooths, self.notes = model.table, model.smooths, model.notes
+        family, sample = model._family, model._sample
+        left_out = sample.used.size - model.n
+        event = sample.event if family.name == "binomial" else None
+        self._heading = [
+            model.formula,
+            f"Family {family.name}, {family.link} link" + (f"; the event is {event}" * bool(event)),
+            f"{model.n} rows" + f" ({left_out} left out)" * bool(left_out),
+            f"Deviance {model.deviance:.7g} on {model.df_resid:.7g} degrees of freedom"
+            + f"; sigma {model.sigma:.5g}" * family.is_linear,
+        ]
+        single, joint = ("t", "F") if family.is_linear else ("z", "chi-squared")
+        self._tables = {"Coefficients": self.coefficients.rename(columns={"statistic": single})}
+        if len(self.smooths):
+            shown = self.smooths.dropna(axis=1, how="all").rename(columns={"statistic": joint})
+            self._tables["Smooths, each with its test of nonlinearity"] = shown
+
+    def __repr__(self) -> str:
+        tables = [f"{name}\n{as_text(table)}" for name, table in self._tables.items()]
+        return "\n\n".join(["\n".join(self._heading), *tables, *self.notes])
+
+    def _repr_html_(self) -> str:
+        parts = [paragraph(*self._heading)]
+        parts += [paragraph(name) + as_html(table) for name, table in self._tables.items()]
+        return "\n".join([*parts, *map(paragraph, self.notes)])
+
+
+def as_text(table: pd.DataFrame) -> str:
+    return str(table.to_string(float_format=_number, na_rep="-"))
+
+
+def as_html(table: pd.DataFrame) -> str:
+    with pd.option_context("display.max_colwidth", None):
+        markup = table.to_html(float_format=_number, na_rep="-", escape=True)
+    return _without_mathematics(markup)
+
+
+def paragraph(*lines: str) -> str:
+    return _without_mathematics(f"<p>{'<br>'.join(map(html.escape, lines))}</p>")
+
+
+def _without_mathematics(markup: str) -> str:
+    """Notebooks typeset whatever stands between two dollar signs."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
+
+
+def _number(value: Any) -> str:
+    return f"{value:.5g}"

@@ -1,0 +1,92 @@
+"""Reading the columns that a formula names from a pandas or polars frame, or from a dict."""
+
+import difflib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._inputs import read_predictor
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def column_names(data: Any, argument: str = "data") -> dict[str, Any]:
+    """The key of each column of `data`, by its name as text."""
+    if isinstance(data, Mapping):
+        return {str(key): key for key in data}
+    if not hasattr(data, "columns"):
+        raise TypeError(
+            f"{argument} is a {type(data).__name__}; "
+            "pass a pandas or polars DataFrame, or a dict of columns."
+        )
+    return {str(key): key for key in data.columns}
+
+
+def no_such_column(name: str, present: Collection[str], argument: str = "data") -> ValueError:
+    near = difflib.get_close_matches(name, present, 1)
+    hint = f"did you mean {near[0]!r}?" if near else f"its columns are {list(present)!r:.300}."
+    return ValueError(f"{argument} has no column {name!r}; {hint}")
+
+
+def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.DataFrame:
+    """The named columns, numbered from 0, with numbers as float64 so that no power overflows."""
+    keys = column_names(data, argument)
+    for name in names:
+        if name not in keys:
+            raise no_such_column(name, keys, argument)
+    columns = {name: read_column(data[keys[name]], name) for name in names}
+    lengths = {name: len(column) for name, column in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The columns of {argument} have lengths {lengths}; make them equal.")
+    if columns:
+        return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(index=range(len(data[next(iter(keys.values()))]) if keys else 0))
+
+
+def read_column(values: Any, name: str) -> pd.Series:
+    column = _as_series(values, name)
+    found = pd.api.types.infer_dtype(column) if column.dtype == object else None
+    if found in ("boolean", "datetime", "date", "timedelta"):
+        return pd.to_datetime(column) if found == "date" else column.convert_dtypes()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype.kind in "iufc" or found in _NUMBERS:
+        numbers, axis = read_predictor(column, name)
+        if not axis.origin:  # Otherwise these are integers that floats cannot tell apart.
+            # pandas copies a shared column before it is changed, and NumPy does not.
+            shared = isinstance(values, pd.Series) and column.dtype == np.float64
+            return column if shared else pd.Series(numbers, copy=True)
+    return column
+
+
+def _as_series(values: Any, name: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values.reset_index(drop=True)
+    if isinstance(values, pd.DataFrame):
+        raise ValueError(f"Several columns are named {name!r}; rename all but one.")
+    if len(getattr(values, "shape", (0,))) > 1:
+        raise ValueError(f"{name} has shape {values.shape}; pass one value for each row.")
+    if type(values).__module__.partition(".")[0] != "polars":
+        return pd.Series(values)
+    # Polars' own conversion needs pyarrow.
+    if hasattr(values.dtype, "categories") and hasattr(values.dtype.categories, "to_list"):
+        codes = values.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Series(pd.Categorical.from_codes(codes, values.dtype.categories.to_list()))
+    array = values.to_numpy()
+    column = pd.Series(array, dtype=object if array.dtype == object else None)
+    zone = getattr(values.dtype, "time_zone", None)
+    return column.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else column
+
+
+def complete_rows(table: pd.DataFrame) -> NDArray[np.bool_]:
+    complete = np.ones(len(table), bool)
+    for name in table.columns:
+        complete &= ~np.asarray(table[name].array.isna())
+    return complete
+
+
+def take_rows(table: pd.DataFrame, wanted: NDArray[np.bool_]) -> pd.DataFrame:
+    return table if wanted.all() else table[wanted].reset_index(drop=True)

@@ -1,0 +1,181 @@
+"""One factor of a formula as numbers: columns of floats, or the codes of its levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._inputs import Axis, read_predictor
+from ..basis import Basis
+from ..kernels._jit import Floats
+from ._expression import C, Expression
+from ._table import read_column
+
+# Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
+Values = NDArray[Any]
+
+
+class Variable:
+    """An expression together with all that it learned from the training rows."""
+
+    def __init__(self, expression: Expression) -> None:
+        self.expression = expression
+        self.label = expression.label
+        self.levels: list[Any] | None = None
+        self.suffixes: list[str] = []
+        self.axis = Axis()
+        self.is_declared = False  # As a factor, by C().
+        self.carries_over = True
+        self._contrasts: Any = None
+        self.reference: Any = None
+        self._memory: dict[int, Any] = {}
+
+    def learn(self, table: pd.DataFrame) -> Values:
+        """The values on the training rows."""
+        value = self._evaluate(table)
+        is_step_function = isinstance(value, Basis) and value.levels is not None
+        if isinstance(value, C):
+            self.is_declared = self.expression.wraps_a_column
+            self._contrasts, self.reference = value.contrasts, value.reference
+        if is_step_function or isinstance(value, C) or _holds_labels(value):
+            codes, found = _factorize(value, self.label)
+            self.levels = _ordered_levels(value, found, self.label)
+            values = self._recode(codes, found, strict=True)
+        else:
+            numbers, self.axis = read_predictor(value, self.label)
+            values = self._as_columns(numbers)
+            names = getattr(value, "columns", range(1, len(values) + 1))
+            self.suffixes = [f"[{name}]" for name in names] if numbers.ndim == 2 else [""]
+        if self.expression.calls_unknown_code:
+            self.carries_over = self._is_row_by_row(table, values)
+        return values
+
+    def apply(self, table: pd.DataFrame, strict: bool = True) -> Values:
+        """The values on new rows. Unless `strict`, an unseen level counts as missing."""
+        if not self.carries_over:
+            raise ValueError(
+                f"{self.label} gives a row a value that depends on the other rows, so it means "
+                "something else on new data; have it return a fastsmooth.basis.Basis, or pass "
+                "what it learns as arguments."
+            )
+        value = self._evaluate(table)
+        if self.levels is not None:
+            return self._recode(*_factorize(value, self.label), strict)
+        return self._as_columns(self.axis.read(value, self.label))
+
+    def coding(self, reduced: bool) -> tuple[Floats, list[str]]:
+        """The matrix from levels to columns, and those columns' suffixes."""
+        levels = self.levels or []
+        if not reduced:
+            return np.eye(len(levels)), [f"[{show(level)}]" for level in levels]
+        if self._contrasts is not None:
+            contrasts = self._contrasts() if isinstance(self._contrasts, type) else self._contrasts
+            if not hasattr(contrasts, "get_coding_matrix"):
+                raise TypeError(f"In {self.label}, pass contrasts such as contr.sum.")
+            matrix, form = contrasts.get_coding_matrix(levels), contrasts.get_factor_format(levels)
+            return matrix.to_numpy(float), [form.format(name="", field=show(c)) for c in matrix]
+        base = 0 if self.reference is None else self.position(self.reference)
+        suffixes = [f"[T.{show(level)}]" for index, level in enumerate(levels) if index != base]
+        return np.delete(np.eye(len(levels)), base, axis=1), suffixes
+
+    def position(self, level: Any) -> int:
+        levels = self.levels or []
+        if level not in levels:
+            known = [show(known) for known in levels]
+            raise ValueError(
+                f"{self.label} has no level {show(level)!r} among the fitted rows; "
+                f"its levels are {known!r:.300}."
+            )
+        return levels.index(level)
+
+    def _evaluate(self, table: pd.DataFrame) -> Any:
+        value = self.expression.evaluate(table, self._memory)
+        value = getattr(value, "__wrapped__", value)  # Formulaic's transforms return a proxy.
+        if isinstance(value, dict):
+            value = pd.DataFrame({name: np.asarray(column) for name, column in value.items()})
+        inner = value.values if isinstance(value, C) else value
+        if not self.expression.columns or np.shape(inner)[:1] != (len(table),):
+            raise ValueError(
+                f"{self.label} does not give one value for each of the {len(table)} rows; "
+                "build it from the data's columns."
+            )
+        return value
+
+    def _as_columns(self, numbers: Floats) -> Floats:
+        if numbers.ndim > 2:
+            raise ValueError(f"{self.label} has shape {numbers.shape}; return a vector or matrix.")
+        return np.atleast_2d(numbers.T)
+
+    def _recode(self, codes: Values, found: dict[int, Any], strict: bool) -> Values:
+        known = {level: index for index, level in enumerate(self.levels or [])}
+        lookup = np.full(max(found, default=0) + 2, -1)
+        for code, level in found.items():
+            if level in known or strict:
+                lookup[code] = known[level] if level in known else self.position(level)
+        return lookup[codes]
+
+    def _is_row_by_row(self, table: pd.DataFrame, values: Values) -> bool:
+        """Whether a few rows, evaluated without the others, keep their values."""
+        rows = np.unique(np.linspace(0, len(table) - 1, 9).astype(int)[1:-1])
+        try:
+            again = self.apply(table.iloc[rows].reset_index(drop=True))
+        except Exception:  # The user's code may need more rows, in any way.
+            return False
+        before = values[..., rows]
+        slack = 1e-9 * np.nanmax(np.abs(before), initial=0)
+        return again.shape == before.shape and np.allclose(again, before, 0, slack, equal_nan=True)
+
+
+def show(level: Any) -> str:
+    """A level as text. Integer columns are held as floats, and are shown as integers again."""
+    is_whole = isinstance(level, float) and level.is_integer() and abs(level) < 1e16
+    return str(int(level) if is_whole else level)
+
+
+def gaps(values: Values) -> NDArray[np.bool_]:
+    return np.asarray(values < 0 if values.ndim == 1 else np.isnan(values).any(axis=0))
+
+
+def _holds_labels(value: Any) -> bool:
+    if np.ndim(value) != 1:
+        return False
+    dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
+    if pd.api.types.is_object_dtype(dtype):
+        dtype = read_column(value, "A column").dtype
+    return dtype.kind in "bOUST"
+
+
+def _factorize(value: Any, label: str) -> tuple[Values, dict[int, Any]]:
+    """A code for each row, -1 in gaps, and the level of each code that occurs."""
+    value = value.values if isinstance(value, C) else value
+    if isinstance(value, Basis) and value.levels is not None:
+        codes = np.nan_to_num(value @ np.arange(len(value.levels), dtype=float), nan=-1).astype(int)
+        return codes, _occurring(codes, list(value.levels))
+    if np.ndim(value) != 1:
+        raise ValueError(f"{label} has shape {np.shape(value)}; a factor is one column.")
+    column = pd.Series(value, copy=False)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.array.codes.astype(np.intp)
+        return codes, _occurring(codes, column.cat.categories.tolist())
+    codes, levels = column.factorize()
+    return codes, dict(enumerate(levels.tolist()))
+
+
+def _occurring(codes: Values, levels: list[Any]) -> dict[int, Any]:
+    return {int(code): levels[code] for code in np.flatnonzero(np.bincount(codes + 1)[1:])}
+
+
+def _ordered_levels(value: Any, found: dict[int, Any], label: str) -> list[Any]:
+    levels = list(found.values())
+    if isinstance(value, C) and value.levels is not None:
+        present = set(levels)
+        return [level for level in value.levels if level in present]
+    value = value.values if isinstance(value, C) else value
+    if isinstance(value, Basis) or isinstance(getattr(value, "dtype", None), pd.CategoricalDtype):
+        return levels
+    try:
+        return sorted(levels)
+    except TypeError:
+        kinds = " and ".join(sorted({type(level).__name__ for level in levels}))
+        raise TypeError(f"{label} mixes {kinds}; make it all numbers or all text.") from None
