@@ -28,7 +28,9 @@ def labels_of(y: Any) -> Relabel:
             sys.modules["pandas"].DataFrame, index=y.index, columns=y.columns, copy=False
         )
     if is_instance(y, "xarray", "DataArray"):
-        return partial(sys.modules["xarray"].DataArray, coords=y.coords.copy(), dims=y.dims, name=y.name)
+        return partial(
+            sys.modules["xarray"].DataArray, coords=y.coords.copy(), dims=y.dims, name=y.name
+        )
     return _unlabelled
 
 

@@ -1,0 +1,76 @@
+"""The smoothing spline of one series."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._fit import Fit
+from .._sample import Sample
+from ..kernels._jit import Floats
+from ..kernels._spline.fit import choose_lam, solve
+from ..kernels._spline.series import Rows, to_kernel_lam, whole
+from ..kernels._spline.sweep import FITTED, SLACK
+from .curves import NO_WORK, Curves
+from .scores import Scores
+from .smoothness import Smoothness
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
+
+class SplineFit(Scores, Fit):
+    """A cubic smoothing spline with a knot at every distinct x. See `fastsmooth.spline`."""
+
+    _highest_deriv = 3
+
+    def __init__(self, sample: Sample, smoothness: Smoothness) -> None:
+        rows = Rows(sample.x, sample.y, sample.w)
+        series = whole(rows)
+        self._sample, self._smoothness, self._units = sample, smoothness, series[0]
+        smoothness.check_reachable(self._units["distinct"])
+        if smoothness.lam is None:
+            self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
+            lam = self._search.lam
+        else:
+            self._search = None
+            with np.errstate(over="ignore"):
+                lam = np.array([to_kernel_lam(self._units, smoothness.lam)])
+        self._kernel_lam, self._fitted = lam[0], np.empty(sample.y.size)
+        self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
+        self._residual_df = self._totals[SLACK]
+        self._curves = Curves(rows, series, lam, self._fitted)
+
+    @cached_property
+    def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
+        """Each `lam` tried, with its `df` and `score`, from the smoothest fit to the roughest."""
+        return self._path(self._search, self._units)
+
+    @property
+    def _leverage(self) -> Floats:  # type: ignore[override]
+        return self._curves.leverage()
+
+    def _curve(self, points: Floats, deriv: int) -> Floats:
+        return self._curves.at(points, deriv)
+
+    def _standard_error(self, points: Floats) -> Floats:
+        return np.asarray(self._noise() * self._curves.unit_errors(points)[0])
+
+    def _settings(self) -> str:
+        return f"lam={self._user_lam():.5g}"
+
+    def to_scipy(self) -> "PPoly":
+        """The same curve as a `scipy.interpolate.PPoly`, straight outside the data.
+
+        Its first and last pieces lie beyond the data and carry the two lines. With dates as x, it
+        takes seconds since 1970 (UTC); with durations, seconds.
+        """
+        from scipy.interpolate import PPoly
+
+        x = self._sample.x
+        knots = x[np.append(x[1:] > x[:-1], True)]
+        reach = self._units["x_unit"] / knots.size
+        before, after = np.nextafter([x[0] - reach, x[-1] + reach], [-np.inf, np.inf])
+        starts = np.append(before, knots)
+        terms = [self._curve(starts, order) / (1, 1, 2, 6)[order] for order in (3, 2, 1, 0)]
+        return PPoly(np.array(terms), np.append(starts, after) + float(self._sample.axis.origin))

@@ -1,0 +1,40 @@
+"""The three ways to set a spline's smoothness, checked."""
+
+import math
+from typing import Any, NamedTuple
+
+from .._inputs import check_at_most_one, check_choice, read_number
+from ..kernels._spline.path import GCV, LOOCV, REML, TARGET_DF
+
+_CRITERIA = {"loocv": LOOCV, "gcv": GCV, "reml": REML}
+
+
+class Smoothness(NamedTuple):
+    """Exactly one of the three is set."""
+
+    lam: float | None
+    df: float | None
+    criterion: str | None
+
+    @property
+    def goal(self) -> tuple[int, float]:
+        """What a search is to reach, as the kernels take it."""
+        return (_CRITERIA[self.criterion], 0.0) if self.criterion else (TARGET_DF, self.df or 0.0)
+
+    def check_reachable(self, distinct: int) -> None:
+        if self.df is not None and self.df > distinct:
+            raise ValueError(
+                f"df is {self.df:.15g}, but x has {distinct} distinct values; "
+                f"pass a number from 2 to {distinct}."
+            )
+
+
+def read_smoothness(lam: Any, df: Any, criterion: Any) -> Smoothness:
+    check_at_most_one(lam=lam, df=df, criterion=criterion)
+    if lam is not None:
+        return Smoothness(read_number(lam, "lam", 0, math.inf), None, None)
+    if df is not None:
+        return Smoothness(None, read_number(df, "df", 2, math.inf), None)
+    if criterion is not None:
+        check_choice(criterion, "criterion", _CRITERIA)
+    return Smoothness(None, None, criterion or "loocv")

@@ -1,0 +1,150 @@
+"""Series as the spline kernels see them: runs of flat arrays, each with units of its own.
+
+Kernels work in units where x spans 1, the largest weight is 1 and y lies within 1 of 0. No scale of
+the data can then overflow, and a fit cannot depend on the user's units.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._jit import Floats, kernel, portable, step
+from .._threads import threaded
+
+
+class Rows(NamedTuple):
+    """Within each series x is finite and sorted. A row whose y is NaN has weight 0."""
+
+    x: Floats
+    y: Floats
+    w: Floats  # Empty when every weight is 1.
+
+
+_PLACE = ["x_first", "y_first", "w_first", "count"]
+_COUNTS = ["used", "distinct"]  # Rows of positive weight, and their distinct x.
+_UNITS = ["x_unit", "y_unit", "w_unit", "y_centre"]
+_EXTREMES = [  # All but the first are in the kernels' units.
+    "x_before",  # Where the first gap starts.
+    "weight",
+    "least_weight",
+    "least_gap",
+    "least_spacing",  # The least mean gap among a few neighbours.
+]
+SERIES = np.dtype(
+    [(name, np.int64) for name in _PLACE + _COUNTS] + [(name, float) for name in _UNITS + _EXTREMES]
+)
+Series = NDArray[Any]  # Of SERIES records.
+
+_NEIGHBOURS = 8
+_LEAST_UNIT = 1e-290
+_LEAST_LAM = 1e-120  # Its square, and the inverse of that, must stay in range.
+
+
+@step
+def weight_of(rows: Rows, one: Any, i: int) -> float:
+    """The weight of row i of the series `one`, in the user's units."""
+    y = rows.y[np.uint64(one["y_first"] + i)]
+    w = rows.w[np.uint64(one["w_first"] + i)] if rows.w.size else 1.0
+    return w if y == y else 0.0
+
+
+@step
+def scaled_row(rows: Rows, one: Any, i: int) -> tuple[float, float, float]:
+    """The gap before row i, its weight and its y, in the kernels' units."""
+    at = one["x_first"] + i
+    h = rows.x[at] - (rows.x[at - 1] if i else one["x_before"])
+    w = weight_of(rows, one, i)
+    y = rows.y[one["y_first"] + i] - one["y_centre"] if w > 0.0 else 0.0
+    return h / one["x_unit"], w / one["w_unit"], y / one["y_unit"]
+
+
+@step
+def flexibility(one: Any, lam: float) -> float:
+    """k = 1 / lam in the kernels' units, for lam in those units; NaN if the series has no fit.
+
+    lam is raised to where the fit is the interpolant to the last digit, so that the scores of
+    lam = 0 come out as their limits.
+    """
+    if one["distinct"] < 2:
+        return np.nan
+    gap = one["least_gap"]
+    least = 1e-20 * one["least_weight"] * gap * gap * gap + _LEAST_LAM
+    return 1.0 / least if lam < least else 1.0 / lam  # type: ignore[no-any-return]
+
+
+@threaded
+@kernel
+def _survey(first: int, last: int, rows: Rows, series: Series) -> None:
+    for s in range(first, last):
+        one = series[s]
+        x = rows.x[one["x_first"] : one["x_first"] + one["count"]]
+        y = rows.y[one["y_first"] : one["y_first"] + one["count"]]
+        used = distinct = 0
+        weight = most_w = centre = 0.0
+        least_w = least_gap = least_run = low = np.inf
+        start, previous, high = np.inf, -np.inf, -np.inf
+        for i in range(x.size):
+            w = weight_of(rows, one, i)
+            if w > 0.0:
+                if used == 0:
+                    start = x[i]
+                if w > most_w:  # An outlier of little weight must not cost the others digits.
+                    most_w, centre = w, y[i]
+                gap = x[i] - previous
+                run = x[i] - x[i - _NEIGHBOURS] if i >= _NEIGHBOURS else 0.0
+                used, distinct, weight, previous = (
+                    used + 1,
+                    distinct + (gap > 0.0),
+                    weight + w,
+                    x[i],
+                )
+                least_w = w if w < least_w else least_w
+                least_gap = gap if 0.0 < gap < least_gap else least_gap
+                least_run = run if 0.0 < run < least_run else least_run
+                low, high = y[i] if y[i] < low else low, y[i] if y[i] > high else high
+        one["used"], one["distinct"] = used, distinct
+        if distinct < 2:
+            continue
+        span = previous - start
+        one["x_unit"], one["w_unit"], one["x_before"] = span, most_w, x[0]
+        one["y_unit"], one["y_centre"] = 0.5 * high - 0.5 * low + _LEAST_UNIT, centre
+        one["weight"], one["least_weight"] = weight / most_w, least_w / most_w
+        one["least_gap"] = least_gap / span
+        one["least_spacing"] = (least_run / _NEIGHBOURS if least_run < np.inf else least_gap) / span
+
+
+@portable
+def survey(rows: Rows, series: Series) -> Series:
+    """Given each series' place in `rows`, fill in its other fields."""
+    _survey(series.size, 1.5 * series.size * series[0]["count"], rows, series)
+    return series
+
+
+@portable
+def whole(rows: Rows) -> Series:
+    """All of `rows` as one surveyed series."""
+    series = np.zeros(1, SERIES)
+    series[0]["count"] = rows.x.size
+    return survey(rows, series)
+
+
+@step
+def to_kernel_lam(one: Any, lam: Any) -> Any:
+    """lam from the user's units, in an order that cannot overflow needlessly."""
+    return lam / one["x_unit"] / one["w_unit"] / one["x_unit"] / one["x_unit"]
+
+
+@step
+def to_user_lam(one: Any, lam: Any) -> Any:
+    """The inverse of `to_kernel_lam`."""
+    return lam * one["x_unit"] * one["w_unit"] * one["x_unit"] * one["x_unit"]
+
+
+@kernel
+def flexibilities(series: Series, lam: Floats) -> Floats:
+    """The `flexibility` of each series, as a column."""
+    k = np.empty((series.size, 1))
+    for s in range(series.size):
+        k[s, 0] = flexibility(series[s], lam[s])
+    return k

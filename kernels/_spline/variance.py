@@ -1,0 +1,69 @@
+"""The variance of the curve at any x, in units of the noise variance at weight 1.
+
+It is the posterior variance of Wahba (1983): a new x is a row of weight 0, and the two lines that
+meet there give its precision. Only the segments that hold a point are swept again.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._jit import Floats, kernel, step
+from .._threads import threaded
+from .line import EMPTY, advance, meet, observe
+from .series import Rows, Series, scaled_row
+from .tiles import FLEXIBILITY, LEFT, LONGEST_SEGMENT, RIGHT, Plan, get_line, place
+
+
+@step
+def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> None:
+    """Keep the lines at the two ends of the gap before each row, and of the one after the last."""
+    at, first, count = place(plan.lams, j, np.int64(0)), plan.first[j], plan.count[j]  # type: ignore[arg-type]
+    k = plan.board[at + FLEXIBILITY]
+    left, right = get_line(plan.board, at + LEFT), get_line(plan.board, at + RIGHT)
+    for i in range(count):
+        h, w, _ = scaled_row(rows, one, first + i)
+        lines[i, 0], lines[i, 1], lines[i, 2] = left[:3]
+        left = observe(advance(left, h, k)[0], w, 0.0)
+        back = count - 1 - i
+        h, w, _ = scaled_row(rows, one, first + back)
+        right = observe(right, w, 0.0)
+        lines[back, 3], lines[back, 4], lines[back, 5] = right[:3]
+        right = advance(right, h, k)[0]
+    lines[count, 0], lines[count, 1], lines[count, 2] = left[:3]
+
+
+@threaded
+@kernel
+def variances(
+    first: int, last: int, rows: Rows, series: Series, plan: Plan, points: Floats, out: Floats
+) -> None:
+    """Fill `out[s * points.size + j]` in the kernels' units, for sorted points and a joined plan."""
+    lines, j, i = np.empty((LONGEST_SEGMENT + 1, 6)), -1, 0
+    for item in range(first, last):
+        s, point = item // points.size, points[item % points.size]
+        one, low, high = series[s], plan.start[s], plan.start[s + 1] - 1
+        if high < low:
+            continue
+        x = rows.x[one["x_first"] :]
+        if not low <= j <= high or (j < high and x[plan.first[j + 1] - 1] < point):
+            while low < high:
+                middle = (low + high) // 2
+                if x[plan.first[middle + 1] - 1] < point:
+                    low = middle + 1
+                else:
+                    high = middle
+            j, i = low, 0
+            _sweep_segment(rows, one, plan, j, lines)
+        while i < plan.count[j] and x[plan.first[j] + i] < point:
+            i += 1
+        row, k = plan.first[j] + i, plan.board[place(plan.lams, j, np.int64(0)) + FLEXIBILITY]  # type: ignore[arg-type]
+        left = right = EMPTY
+        if row > 0:
+            left = lines[i, 0], lines[i, 1], lines[i, 2], 0.0, 0.0
+            left = advance(left, (point - x[row - 1]) / one["x_unit"], k)[0]
+        if row < one["count"]:
+            right = lines[i, 3], lines[i, 4], lines[i, 5], 0.0, 0.0
+            right = advance(right, (x[row] - point) / one["x_unit"], k)[0]
+        det, scale, _ = meet(left, right)
+        out[item] = scale / det
