@@ -1,6 +1,39 @@
 """Exact smoothing splines, local regression and additive models in linear time."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import kernels
 from ._spline import SplineFit, spline
 from .kernels._threads import set_threads
 
-__all__ = ["SplineFit", "set_threads", "spline"]
+if TYPE_CHECKING:
+    from . import basis
+    from ._models import Decomposition, Model, anova, cross_validate, decompose, gam
+
+__all__ = [
+    "Decomposition",
+    "Model",
+    "SplineFit",
+    "anova",
+    "basis",
+    "cross_validate",
+    "decompose",
+    "gam",
+    "kernels",
+    "set_threads",
+    "spline",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the models on first use: they need pandas, which a smoother should not wait for."""
+    if name == "basis":
+        return importlib.import_module(".basis", __name__)
+    if name in __all__:
+        return getattr(importlib.import_module("._models", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -58,7 +58,8 @@ class Curves:
         variances(out.size, cost_ns, self.rows, self.series, self._plan, ascending, out.ravel())
         if order is not None:
             out[:, order] = out.copy()
-        return np.sqrt(out, out=out)
+        np.sqrt(out, out=out)
+        return out
 
 
 def _revive(*arrays: Any) -> Curves:

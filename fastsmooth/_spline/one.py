@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from scipy.interpolate import PPoly
 
 
-class SplineFit(Scores, Fit):
+class SplineFit(Scores, Fit):  # type: ignore[override]
     """A cubic smoothing spline with a knot at every distinct x. See `fastsmooth.spline`."""
 
     _highest_deriv = 3
@@ -29,11 +29,11 @@ class SplineFit(Scores, Fit):
         series = whole(rows)
         self._sample, self._smoothness, self._units = sample, smoothness, series[0]
         smoothness.check_reachable(self._units["distinct"])
+        self._search = None
         if smoothness.lam is None:
             self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
             lam = self._search.lam
         else:
-            self._search = None
             with np.errstate(over="ignore"):
                 lam = np.array([to_kernel_lam(self._units, smoothness.lam)])
         self._kernel_lam, self._fitted = lam[0], np.empty(sample.y.size)

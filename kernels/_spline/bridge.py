@@ -88,7 +88,7 @@ def cross_rightward(left: Line, bridge: Bridge) -> Line:
 
 @step
 def cross_leftward(right: Line, bridge: Bridge) -> Line:
-    """From the line that arrives at a run's last row, the line that arrives at the row before it."""
+    """From the line that arrives at a run's last row, that which arrives at the row before."""
     (a00, a01, a10, a11, det_a, b0, b1), (behind, kink, jump), inner = bridge
     weight, lag, spread, mean, trend = blur(right, behind, kink, jump, -behind)[0]
     # The line's two squares are two weighted equations in z0.

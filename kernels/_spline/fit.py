@@ -52,7 +52,7 @@ def choose_lam(rows: Rows, series: Series, goal: int, target: float, work: Float
 
 @kernel
 def _assign_solvers(series: Series, lam: Floats) -> tuple[Floats, Floats, int, bool]:
-    """Flexibilities for the sweeps and for Reinsch, the rows of the latter, and if there are ties."""
+    """Flexibilities for the sweeps and for Reinsch, the rows of the latter, and if any tie."""
     swept, banded = np.empty((series.size, 1)), np.empty((series.size, 1))
     banded_rows, tied = 0, False
     for s in range(series.size):

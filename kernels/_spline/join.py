@@ -48,7 +48,7 @@ def _summarise(first: int, last: int, rows: Rows, series: Series, plan: Plan, wo
                 passage, covariance = lengthen(passage, covariance, h, w, y, k)
                 h, w, y = load_row(work, (length - 1 - i) * ROW)
                 inner = advance(observe(inner, w, y), h, k)[0]
-            store_fields(board, at + PASSAGE, passage + as_noise(covariance) + inner)  # noqa: RUF005
+            store_fields(board, at + PASSAGE, passage + as_noise(covariance) + inner)
 
 
 @step

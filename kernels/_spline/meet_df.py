@@ -69,7 +69,7 @@ def _next_log_lam(path: Floats, nodes: Floats, values: Floats) -> float:
     onward = direction * (t - edge)
     if not onward > 0.0 or len(path) > 8:
         onward = 4.0 * abs(miss) + 2.0
-    return edge + direction * (onward if onward < _LONGEST_STEP else _LONGEST_STEP)  # type: ignore[no-any-return]
+    return edge + direction * (onward if onward < _LONGEST_STEP else _LONGEST_STEP)
 
 
 @kernel

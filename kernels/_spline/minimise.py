@@ -64,7 +64,7 @@ def first_grid(series: Series) -> Floats:
 @step
 def _is_dip(path: Floats, j: int) -> bool:
     above_left = j == 0 or path[j - 1, VALUE] >= path[j, VALUE]
-    return above_left and (j == len(path) - 1 or path[j + 1, VALUE] >= path[j, VALUE])  # type: ignore[no-any-return]
+    return above_left and (j == len(path) - 1 or path[j + 1, VALUE] >= path[j, VALUE])
 
 
 @step

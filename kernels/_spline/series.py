@@ -70,7 +70,7 @@ def flexibility(one: Any, lam: float) -> float:
         return np.nan
     gap = one["least_gap"]
     least = 1e-20 * one["least_weight"] * gap * gap * gap + _LEAST_LAM
-    return 1.0 / least if lam < least else 1.0 / lam  # type: ignore[no-any-return]
+    return 1.0 / least if lam < least else 1.0 / lam
 
 
 @threaded

@@ -123,7 +123,7 @@ def _write_tile(
                 ARRIVING + field * LANES + lane,
                 (one["y_first"] + plan.first[j]) * width,
             )
-            for i in range(plan.count[j]):
+            for i in range(plan.size[j]):
                 value = work[np.uint64(source + i * ROW)]
                 out[np.uint64(target + i * width + field)] = centre + unit * value
 

@@ -31,11 +31,11 @@ WORK_SIZE = (LONGEST_SEGMENT + 1) * ROW
 
 
 class Plan(NamedTuple):
-    """Segment j is `count[j]` rows of series `owner[j]`, from its row `first[j]`."""
+    """Segment j is `size[j]` rows of series `owner[j]`, from its row `first[j]`."""
 
     owner: Ints
     first: Ints
-    count: Ints
+    size: Ints
     start: Ints  # The first segment of each series, and then the number of segments.
     board: Floats
     lams: int
@@ -93,10 +93,10 @@ def read_tile(rows: Rows, series: Series, plan: Plan, tile: int, work: Floats) -
     """Put a tile's rows in `work`, pad short segments with empty rows, and return the length."""
     length = 0
     for j in range(tile * LANES, (tile + 1) * LANES):
-        length = plan.count[j] if plan.count[j] > length else length
+        length = plan.size[j] if plan.size[j] > length else length
     for lane in range(LANES):
         j = tile * LANES + lane
-        one, first, count = series[plan.owner[j]], plan.first[j], plan.count[j]
+        one, first, count = series[plan.owner[j]], plan.first[j], plan.size[j]
         x, y = rows.x[one["x_first"] + first :], rows.y[one["y_first"] + first :]
         previous = rows.x[one["x_first"] + first - 1] if first else one["x_before"]
         per_x, per_w, per_y = 1.0 / one["x_unit"], 1.0 / one["w_unit"], 1.0 / one["y_unit"]

@@ -18,7 +18,7 @@ from .tiles import FLEXIBILITY, LEFT, LONGEST_SEGMENT, RIGHT, Plan, get_line, pl
 @step
 def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> None:
     """Keep the lines at the two ends of the gap before each row, and of the one after the last."""
-    at, first, count = place(plan.lams, j, np.int64(0)), plan.first[j], plan.count[j]  # type: ignore[arg-type]
+    at, first, count = place(plan.lams, j, np.int64(0)), plan.first[j], plan.size[j]  # type: ignore[arg-type]
     k = plan.board[at + FLEXIBILITY]
     left, right = get_line(plan.board, at + LEFT), get_line(plan.board, at + RIGHT)
     for i in range(count):
@@ -38,7 +38,7 @@ def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> N
 def variances(
     first: int, last: int, rows: Rows, series: Series, plan: Plan, points: Floats, out: Floats
 ) -> None:
-    """Fill `out[s * points.size + j]` in the kernels' units, for sorted points and a joined plan."""
+    """Fill `out[s * points.size + j]` in the kernels' units, for sorted points."""
     lines, j, i = np.empty((LONGEST_SEGMENT + 1, 6)), -1, 0
     for item in range(first, last):
         s, point = item // points.size, points[item % points.size]
@@ -55,7 +55,7 @@ def variances(
                     high = middle
             j, i = low, 0
             _sweep_segment(rows, one, plan, j, lines)
-        while i < plan.count[j] and x[plan.first[j] + i] < point:
+        while i < plan.size[j] and x[plan.first[j] + i] < point:
             i += 1
         row, k = plan.first[j] + i, plan.board[place(plan.lams, j, np.int64(0)) + FLEXIBILITY]  # type: ignore[arg-type]
         left = right = EMPTY

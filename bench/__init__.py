@@ -1,0 +1,1 @@
+"""Benchmarks against peers. `pytest bench` runs them and rewrites docs/benchmarks.md."""
