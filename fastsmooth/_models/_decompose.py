@@ -47,7 +47,7 @@ class Decomposition:
     table: pd.DataFrame
     variables: pd.DataFrame
 
-    def plot(self, ax: Any = None, *, by: str = "level", most: int = 12) -> Any:
+    def plot(self, ax: Any = None, *, by: str = "level", most: int = 8) -> Any:
         """Draw a waterfall from the first mean to the second, and return its axes.
 
         It has a bar for each mix and rate, by `"level"` or by `"variable"`. Beyond the `most`

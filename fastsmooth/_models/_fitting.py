@@ -79,7 +79,7 @@ def _diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[st
         yield "The model has as many degrees of freedom as rows, so its standard errors are NaN."
     if estimate.scored.diverging.any():
         yield from _explain_separation(sample, family, estimate)
-    elif not estimate.scored.converged:
+    elif not estimate.scored.converged and not estimate.notes:
         widest = max(_spreads(sample, estimate).items(), key=lambda item: item[1], default=("1",))
         yield (
             f"The fit did not converge in {MOST_STEPS} steps. Its largest term is {widest[0]}; "

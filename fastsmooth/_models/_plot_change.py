@@ -47,7 +47,7 @@ def plot_waterfall(change: Decomposition, ax: Any, by: str, most: int) -> Any:
     ax.margins(x=0.12)
     ax.set_title(f"{change.formula}: change of {change.total:+.3g}", parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=2, frameon=False)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.07), frameon=False)
     return ax
 
 

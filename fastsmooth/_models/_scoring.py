@@ -31,24 +31,29 @@ def local_scoring(
 ) -> Scored:
     """Call `solve(working response, working weights)` until its fitted values stop moving."""
     y, offset = sample.y, sample.offset
-    prior = sample.weights / sample.weights.mean()
+    prior = sample.weights[: 1 if sample.weights.strides == (0,) else None] / sample.weights.mean()
+    prior = np.broadcast_to(prior, y.size)
+    if family.is_linear:
+        return Scored(solve(y - offset, prior.copy()) + offset, True, np.zeros(y.size, bool))
     eta = family.start(y) if start is None else start
     for count in range(MOST_STEPS):
-        residual, weights = family.linearise(y, eta)
+        z, weights = family.linearise(y, eta)
+        z += eta - offset
         weights *= prior
-        proposal = solve(eta - offset + residual, weights) + offset
-        step = proposal - eta
-        sizes, certain = np.abs(step), family.is_certain(y, proposal)
-        converged = family.is_linear or not ((sizes > tolerance) & ~certain).any()
-        if converged:
+        proposal = solve(z, weights)
+        proposal += offset
+        step, certain = proposal - eta, family.is_certain(y, proposal)
+        if converged := not ((np.abs(step) > tolerance) & ~certain).any():
             break
         # The family's own start is no fit of the model, so there is nothing to fall back on.
-        if (count or start is not None) and sizes.max() > _SAFE_STEP:
-            step *= _step_length(family, y, prior, eta, step, weights, residual)
-        eta = eta + step
-    if certain.any():
-        certain &= sizes > _DRIFT * np.abs(proposal)
-    return Scored(proposal, converged, certain)
+        if (count or start is not None) and np.abs(step).max() > _SAFE_STEP:
+            step *= _step_length(family, y, prior, eta, step, weights, z + offset - eta)
+        if count + 1 < MOST_STEPS:
+            eta = eta + step
+            del z, weights, proposal, step
+    return Scored(
+        proposal, converged, certain & (np.abs(proposal - eta) > _DRIFT * np.abs(proposal))
+    )
 
 
 def _step_length(

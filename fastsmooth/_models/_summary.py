@@ -9,15 +9,16 @@ if TYPE_CHECKING:
     from ._curve import Curve
     from ._model import Model
 
-_SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "statistic", "p_value"]
+_SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "test", "statistic", "p_value"]
 
 
 def smooth_table(curves: dict[str, "Curve"], sigma: float, df_resid: float) -> pd.DataFrame:
-    rows = [
-        (curve.df, curve.lam, curve.span, curve.nonlinear_df, *curve.test(sigma, df_resid))
-        for curve in curves.values()
-    ]
-    return pd.DataFrame(rows, list(curves), _SMOOTH_COLUMNS, dtype=float)
+    rows = []
+    for curve in curves.values():
+        test = curve.evidence.test(sigma * curve.y_unit / curve.weight_unit**0.5, df_resid)
+        settings = curve.smoother.settings(curve.weight_unit)
+        rows.append((curve.df, *settings, curve.nonlinear_df, *test))
+    return pd.DataFrame(rows, list(curves), _SMOOTH_COLUMNS)
 
 
 class Summary:
@@ -35,10 +36,10 @@ class Summary:
             f"Deviance {model.deviance:.7g} on {model.df_resid:.7g} degrees of freedom"
             + f"; sigma {model.sigma:.5g}" * family.is_linear,
         ]
-        single, joint = ("t", "F") if family.is_linear else ("z", "chi-squared")
+        single = "t" if family.is_linear else "z"
         self._tables = {"Coefficients": self.coefficients.rename(columns={"statistic": single})}
         if len(self.smooths):
-            shown = self.smooths.dropna(axis=1, how="all").rename(columns={"statistic": joint})
+            shown = self.smooths.dropna(axis=1, how="all")
             self._tables["Smooths, each with its test of nonlinearity"] = shown
 
     def __repr__(self) -> str:

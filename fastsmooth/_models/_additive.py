@@ -1,0 +1,226 @@
+"""Fitting a model with smooth terms: first in the coarse spaces, and from there exactly."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from .._progress import progress
+from ..kernels._jit import Floats
+from ._backfit import Backfit
+from ._choice import choose_lams, needs_more_cells
+from ._coarse import Coarse, in_parallel
+from ._curve import Curve
+from ._design import Block
+from ._estimate import Estimate
+from ._families import Family
+from ._linear import LeastSquares, combine, dot, orthonormalise, unit_scale
+from ._nonlinearity import Evidence, Joint
+from ._sample import Sample
+from ._scoring import Scored, local_scoring
+from ._smoother import MOST_CELLS, Smoother
+from ._spline_term import SplineTerm
+
+_COARSE_STEP, _LAST_STEP = 1e-2, 1e-7  # Of local scoring, on the link scale.
+_TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size near 1.
+_CELLS_AT_FIRST, _CELLS_IN_ALL = 800, 3000
+_NEAR_DUPLICATE = 0.999
+
+
+def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
+    """`first` is the least-squares fit on the parametric columns `x`, which are overwritten."""
+    base, y_unit, work = np.zeros(len(x)), 1.0, sample
+    if family.is_linear:  # What the columns leave has the size that the tolerances should follow.
+        base = first.coefficients
+        left = sample.y - sample.offset - combine(base, x)
+        left *= np.abs(left).max() > 1e-14 * np.abs(sample.y).max()
+        y_unit = float(unit_scale(left))
+        left *= y_unit
+        work = replace(sample, y=left, offset=np.broadcast_to(0.0, left.size))
+    root = first.root * np.sqrt(sample.weights.sum())
+    with progress(None, "Fitting", "pass") as bar:
+        fitter = _Fitter(work, family, orthonormalise(x, root), bar)
+        scored = fitter.run()
+    if family.is_linear:
+        scored = replace(scored, eta=sample.y - (work.y - scored.eta) / y_unit)
+    return Estimate(
+        sample.design,
+        base + root @ fitter.backfit.coefficients / y_unit,
+        first.aliased,
+        root @ fitter.coarse.root,
+        fitter.coarse.covariance() / sample.weights.mean(),
+        scored,
+        fitter.curves(y_unit),
+        tuple(fitter.notes(scored)),
+    )
+
+
+def _make_smoother(block: Block, sample: Sample) -> Smoother:
+    values, smooth = block.values(sample.encoded), block.term.smooth
+    x = values[0] if len(values) == 1 else np.vstack(values)
+    assert smooth is not None
+    if smooth.kind == "s":
+        return SplineTerm(block.term, x, smooth.df)
+    from ._loess_term import LoessTerm
+
+    return LoessTerm(block.term, x, smooth.span, smooth.degree)
+
+
+class _Fitter:
+    """`z` and `weights` are the working response and weights of the latest step."""
+
+    coarse: Coarse
+    z: Floats
+    weights: Floats
+
+    def __init__(self, sample: Sample, family: Family, q: Floats, bar: Any) -> None:
+        self.sample, self.family, self.q = sample, family, q
+        blocks, rows = sample.design.smooths, sample.y.size
+        self.most_cells = int(np.clip(_CELLS_IN_ALL // len(blocks), 16, MOST_CELLS))
+        # The best df grows as about the fifth root of the number of rows.
+        first_cells = max(24, min(int(6 * rows**0.2), _CELLS_AT_FIRST // len(blocks)))
+        made: dict[int, Smoother] = {}
+
+        def make(j: int) -> None:
+            made[j] = smoother = _make_smoother(blocks[j], sample)
+            wanted = first_cells if smoother.is_free else max(24, smoother.wanted_cells())
+            smoother.regrid(min(wanted, self.most_cells))
+
+        in_parallel(make, len(blocks), 10 * rows)
+        self.smoothers = [made[j] for j in range(len(blocks))]
+        self.was_free = [smoother.is_free for smoother in self.smoothers]
+        self.backfit = Backfit(len(q), len(blocks), rows, bar)
+
+    def run(self) -> Scored:
+        is_alone = len(self.q) == 2 and len(self.smoothers) == 1 and self.family.is_linear
+        scored, rough = self._score_coarsely(None), list[Smoother]()
+        while not is_alone and (rough := self._too_rough()):
+            if all(smoother.cells >= self.most_cells for smoother in rough):
+                break
+            for smoother in rough:
+                smoother.regrid(min(3 * smoother.cells, self.most_cells))
+            scored = self._score_coarsely(scored.eta)
+        # Where the coarse spaces fall short, each term chooses for itself: once to take the
+        # signal that they missed out of the residuals, and once more without it.
+        free = [
+            s for s in self.smoothers if s.is_free and (is_alone or rough or not s.is_penalised)
+        ]
+        for _ in range(2 if rough else 1):
+            self._settle(free)
+            scored = local_scoring(
+                self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta
+            )
+        if self._refresh(self.weights, 1e-6):
+            self.coarse.couple()
+        converged = scored.converged and self.backfit.errors.max() < _FAILURE
+        return replace(scored, converged=bool(converged))
+
+    def _settle(self, smoothers: list[Smoother]) -> None:
+        if not smoothers:
+            return
+        residual = self.z - self.backfit.fitted(self.q)
+        # Several terms that each interpolated the rows would leave the fit undetermined.
+        most_df = residual.size / (1 if len(self.smoothers) == 1 else 2 * len(self.smoothers))
+        for smoother, part in zip(self.smoothers, self.backfit.parts, strict=True):
+            if smoother in smoothers:
+                smoother.settle(residual + part, self.weights, most_df)
+                smoother.is_free = False
+                if (cells := min(smoother.wanted_cells(), self.most_cells)) > smoother.cells:
+                    smoother.regrid(cells)
+        self.coarse = Coarse(self.q, self.smoothers, self.weights)
+
+    def _score_coarsely(self, start: Floats | None) -> Scored:
+        return local_scoring(self.family, self.sample, self._coarse_step, _COARSE_STEP, start)
+
+    def _coarse_step(self, z: Floats, weights: Floats) -> Floats:
+        self.z, self.weights = z, weights
+        self.coarse = coarse = Coarse(self.q, self.smoothers, weights)
+        projection = coarse.project(z)
+        for smoother in self.smoothers:
+            if not smoother.is_free:
+                smoother.aim()
+        if any(self.was_free):
+            dispersion = None if self.family.is_linear else 1 / self.sample.weights.mean()
+            choose_lams(coarse, projection, dot(weights * z, z), dispersion)
+        coarse.couple()
+        self.backfit.start(coarse, coarse.solver @ projection)
+        return self.backfit.fitted(self.q)
+
+    def _too_rough(self) -> list[Smoother]:
+        free = [s for s in self.smoothers if s.is_free and len(s.x) == 1 and not s.is_resolved]
+        residual = self.z - self.backfit.fitted(self.q) if free else self.z
+        return [s for s in free if needs_more_cells(s, residual, self.weights)]
+
+    def _refresh(self, weights: Floats, slack: float) -> bool:
+        """Rebuild the coarse model if any weight has moved by more than the share `slack`."""
+        old = self.coarse.weights
+        if is_stale := bool((np.abs(weights - old) > slack * old).any()):
+            self.coarse = Coarse(self.q, self.smoothers, weights)
+        return is_stale
+
+    def _exact_step(self, z: Floats, weights: Floats) -> Floats:
+        self.z, self.weights = z, weights
+        self._refresh(weights, 0.1)
+        in_parallel(lambda j: self.smoothers[j].reweight(weights), *self.backfit.parts.shape)
+        self.coarse.couple()
+        # While the weights still move, more digits would be wasted.
+        share = 0.0 if self.family.is_linear else 0.01
+        self.backfit.solve(self.coarse, z, weights, _TOLERANCE, share)
+        return self.backfit.fitted(self.q)
+
+    def curves(self, y_unit: float) -> dict[str, Curve]:
+        coarse, weights, prior = self.coarse, self.weights, self.sample.weights
+        residual, shares = self.z - self.backfit.fitted(self.q), prior / prior.sum()
+        penalties = [smoother.lam / smoother.modes.smoothness for smoother in self.smoothers]
+        penalty = np.concatenate([np.zeros(len(self.q)), *penalties])
+        # Without the linear fit, which the tests do not depend on and which could swamp them.
+        projection = coarse.project(self.z - combine(self.backfit.coefficients, self.q))
+        joint = Joint(coarse.gram, coarse.solver, projection, penalty, len(self.q))
+        curves = {}
+        for j, (smoother, part) in enumerate(zip(self.smoothers, self.backfit.parts, strict=True)):
+            weighted, block = weights * part, coarse.blocks[j]
+            linear = coarse.restrict_linear(weighted)
+            gain = dot(weighted, part) - linear @ linear + 2 * dot(weighted, residual)
+            dfs = smoother.nonlinear_df, float(np.trace(coarse.transfer[block, block]))
+            curves[smoother.term.label] = Curve(
+                smoother,
+                smoother.means(weights * (residual + part)),
+                y_unit,
+                float(prior.mean()),
+                np.arange(block.start, block.stop),
+                dot(shares, part) / y_unit,
+                coarse.restrict(j, shares),
+                Evidence(joint, block, smoother.modes.smoothness, *dfs, gain, self.was_free[j]),
+            )
+        for smoother in self.smoothers:
+            del smoother.places, smoother.point
+        return curves
+
+    def notes(self, scored: Scored) -> Iterator[str]:
+        yield from _near_duplicates(self.smoothers)
+        failed = [
+            s for s, e in zip(self.smoothers, self.backfit.errors, strict=True) if not e < _FAILURE
+        ]
+        if failed and not scored.diverging.any():
+            yield (
+                f"Backfitting did not converge for {', '.join(s.term.label for s in failed)}. "
+                "Other terms can nearly stand in for them; remove some, or make them smoother."
+            )
+
+
+def _near_duplicates(smoothers: list[Smoother]) -> Iterator[str]:
+    """Name the pairs of terms that have predictors in nearly the same order, or its reverse."""
+    stride = 1 + smoothers[0].x.shape[1] // 2000
+    owners = [smoother.term.label for smoother in smoothers for _ in smoother.x]
+    columns = [row[::stride] for smoother in smoothers for row in smoother.x]
+    ranks = [np.unique(column, return_inverse=True)[1] for column in columns]
+    with np.errstate(all="ignore"):
+        closeness = np.abs(np.atleast_2d(np.corrcoef(ranks)))
+    for j, k in combinations(range(len(owners)), 2):
+        if closeness[j, k] > _NEAR_DUPLICATE and owners[j] != owners[k]:
+            yield (
+                f"{owners[j]} and {owners[k]} are near-duplicates: their predictors have rank "
+                f"correlation {closeness[j, k]:.4f}. Only their sum is well determined; remove one."
+            )

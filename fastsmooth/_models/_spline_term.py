@@ -1,0 +1,89 @@
+"""The term `s(x, df)`: a smoothing spline with a knot at every distinct x."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._spline.curves import NO_WORK, Curves
+from ..kernels._jit import Floats
+from ..kernels._spline.fit import begin_search, choose_lam, finish_search, solve
+from ..kernels._spline.path import REML, TARGET_DF
+from ..kernels._spline.series import Rows, whole
+from ..kernels._spline.sweep import DF, FITTED
+from ._formula import Term
+from ._smoother import Smoother
+
+
+class SplineTerm(Smoother):
+    is_penalised = True
+    crowding = 0.25
+
+    def __init__(self, term: Term, x: Floats, df: float | None) -> None:
+        super().__init__(term, x, is_free=df is None)
+        self.df = df
+        if df is not None and df > self.size - 1:
+            raise ValueError(
+                f"df in {term.label} is {df:g}, but its predictor has {self.size} distinct "
+                f"values; pass a number from 1 to {self.size - 1}."
+            )
+
+    def wanted_cells(self) -> int:
+        df = self.modes.shrinkage(self.lam).sum() if self.df is None else self.df
+        return int(4 * df) + 12
+
+    def aim(self) -> None:
+        if self.df is not None:
+            self.lam = self.modes.lam_for(self.df - 1)
+
+    def settle(self, partial: Floats, weights: Floats, most_df: float) -> None:
+        """The exact REML choice, which is the model's if this is its only term."""
+        order = np.argsort(self.point)
+        rows = Rows(self.x[0, order], partial[order], weights[order])
+        series = whole(rows)
+        lam = choose_lam(rows, series, REML, 0.0, NO_WORK).lam
+        if solve(rows, series, lam, FITTED, np.empty(order.size), NO_WORK)[0, DF] > most_df:
+            lam = choose_lam(rows, series, TARGET_DF, max(most_df, 2.0), NO_WORK).lam
+        self.lam = lam[0] * series[0]["w_unit"]
+
+    def _prepare(self) -> None:
+        if self.df is None:
+            return
+        rows = Rows(self.points[0], self.totals, self.totals)
+        series = whole(rows)
+        search, k = begin_search(series, TARGET_DF, self.df + 1.0)
+        if 1 < self.df < self.cells / 2:
+            k[0, 0] = series[0]["w_unit"] / self.lam
+        self.lam = finish_search(rows, series, search, k, NO_WORK).lam[0] * series[0]["w_unit"]
+
+    def _fit(self, means: Floats) -> Curves:
+        rows = Rows(self.points[0], means, self.totals)
+        series, fitted = whole(rows), np.empty(self.size)
+        lam = np.array([self.lam / series[0]["w_unit"]])
+        trace = solve(rows, series, lam, FITTED, fitted, NO_WORK)[0, DF]
+        self.trace = float(np.clip(trace, 2, self.size) if self.df is None else self.df + 1)
+        return Curves(rows, series, lam, fitted)
+
+    def smooth(self, means: Floats) -> Floats:
+        return self._fit(means).fitted
+
+    def smoothed(self, means: Floats) -> "_Spline":
+        return _Spline(self._fit(means))
+
+    def lone_covariance(self) -> Floats:
+        return np.diag(np.r_[np.ones(self.modes.lines.shape[1]), self.modes.shrinkage(self.lam)])
+
+    def settings(self, weight_unit: float) -> tuple[float, float]:
+        width = float(self.points[0, -1] - self.points[0, 0])
+        return float(self.lam) * width * weight_unit * width * width, np.nan
+
+
+@dataclass(frozen=True)
+class _Spline:
+    curves: Curves
+
+    def at(self, x: Floats) -> Floats:
+        return self.curves.at(x[0].copy(), 0)
+
+    def variance(self, x: Floats) -> Floats:
+        errors = self.curves.unit_errors(x[0].copy())[0]
+        return np.asarray(errors**2 / self.curves.series[0]["w_unit"])
