@@ -1,0 +1,123 @@
+"""Local regression on one predictor."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from .._sample import sorted_rows
+from ..kernels._jit import Floats, Ints
+from ..kernels._loess.curve import evaluate, evaluate_carefully, nodes_for, plain_results
+from ..kernels._loess.robust import at_rows, robust_passes
+from ..kernels._loess.sums import variance_tree, variances
+from ..kernels._loess.tree import NODES, Tree, empty_tree, grow
+from ..kernels._loess.windows import Groups, regroup, window_of
+from .result import LocalFit
+from .smoother import Smoother
+
+_GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
+
+
+def in_any_order(evaluate_sorted: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """Apply a function of sorted points to points in any order."""
+    order = sorted_rows(points, None)
+    if order is None:
+        return evaluate_sorted(points)
+    values = evaluate_sorted(points[order])
+    restored = np.empty_like(values)
+    restored[order] = values
+    return restored
+
+
+class CurveSmoother(Smoother):
+    """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y."""
+
+    def __init__(self, groups: Groups, w: Floats, span: float, degree: int) -> None:
+        self.groups, self.w, self.span, self.degree = groups, w, span, degree
+        self.window = window_of(groups, span)
+
+    def regroup(self, y: Floats, w: Floats | None = None) -> Groups:
+        return regroup(self.groups.x, self.groups.starts, y, self.w if w is None else w)
+
+    def _at_groups(self, groups: Groups) -> tuple[Floats, Floats]:
+        return evaluate(groups, self.window, self.degree, groups.x, 0)
+
+    def smooth(self, y: Floats, w: Floats | None = None) -> Floats:
+        return at_rows(self._at_groups(self.regroup(y, w))[0], self.groups.starts)
+
+    def robust(self, y: Floats, passes: int) -> tuple[Floats, Floats]:
+        groups, weights = self.regroup(y), self.w
+        fit, self._group_reach = self._at_groups(groups)
+        if passes:
+            weights = robust_passes(y, self.w, groups, self.window, self.degree, passes, fit)[1]
+        return at_rows(fit, groups.starts), weights
+
+    def predict(self, groups: Groups, points: Floats, deriv: int = 0) -> Floats:
+        """The fit to `self.regroup(y)`, or its slope, at points in any order."""
+        return in_any_order(
+            lambda targets: evaluate(groups, self.window, self.degree, targets, deriv)[0], points
+        )
+
+    @cached_property
+    def _group_reach(self) -> Floats:
+        return self._at_groups(self.groups)[1]
+
+    @cached_property
+    def reach(self) -> Floats:  # type: ignore[override]
+        return at_rows(self._group_reach, self.groups.starts)
+
+    def _variance_tree(self, v: Floats) -> Tree:
+        return variance_tree(self.groups, self.window, v if v.size else np.ones(self.groups.x.size))
+
+    @cached_property
+    def _tree_of_weights(self) -> Tree:
+        return self._variance_tree(self.groups.w)
+
+    @cached_property
+    def _group_variance(self) -> Floats:
+        return variances(self._tree_of_weights, self.window, self.degree, self.groups.x)
+
+    def variance(self, points: Floats) -> Floats:
+        if np.array_equal(points, self.groups.x):
+            return self._group_variance
+        tree = self._tree_of_weights
+        return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
+
+    def _sum_of_squares(self) -> float:
+        x, starts = self.groups.x, self.groups.starts
+        if self.w.size:
+            squares = np.add.reduceat(self.w**2, starts[:-1]) if starts.size else self.w**2
+            sums = variances(self._variance_tree(squares), self.window, self.degree, x)
+        else:
+            sums = self._group_variance
+        return float(at_rows(sums, starts).sum())
+
+    def _group_of_rows(self) -> Ints:
+        groups, starts = np.arange(self.groups.x.size), self.groups.starts
+        return np.repeat(groups, np.diff(starts)) if starts.size else groups
+
+    def _group_matrix(self) -> Floats:
+        units = np.eye(self.groups.x.size)
+        return np.array([self._at_groups(self.groups._replace(y=y))[0] for y in units]).T
+
+
+class LoessFit(LocalFit):
+    """Local regression on one predictor. `fit(x_new, deriv=1)` is the local polynomial's slope."""
+
+    _smoother: CurveSmoother
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return self._smoother.regroup(self._sample.y, self._weights)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return grow(empty_tree(self._groups, 2, nodes_for(self._smoother.window, self.n, NODES)))
+
+    def _curve(self, points: Floats, deriv: int) -> Floats:
+        if points.size * _GROUPS_PER_POINT > self._groups.x.size:
+            return self._smoother.predict(self._groups, points, deriv)
+        out = plain_results(np.empty(points.size), np.empty(points.size))
+        window, order = self._smoother.window, np.argsort(points)
+        evaluate_carefully(self._tree, window, self.degree, points, order, deriv, out)
+        return out.fit

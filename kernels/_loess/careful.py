@@ -1,0 +1,297 @@
+"""The second path: local fits that stay accurate on any layout, at O(log n) for each target.
+
+Three things cancel in power sums, and each has its remedy here.
+
+- The weight near a window's edge. It is (g (3 - 3 g + g^2))^3, with g the distance to the edge in
+  bandwidths, and the edges are held as sums of two floats.
+- The normal equations, when the weight sits in one or two clusters. The basis is 1, x - a and
+  (x - a)(x - b), and a and b move to the roots of the window's orthogonal quadratic.
+- The sum over a block of the `tree`. Its error scales with its weight times the largest value of
+  the summand on it, which is its part of B in `gram`. A block whose part is too large is opened.
+
+A batch of neighbouring targets, one in each lane, shares its blocks and is summed again until
+every lane's bound holds.
+"""
+
+from typing import NamedTuple
+
+from .._jit import Floats, Ints, step
+from .._lanes import LANES, Real, any_above, if_positive, load, splat, store
+from .._threads import threaded
+from .gram import NOISE, TINY, Factors, amplification, factor, forward, inner
+from .tree import Tree, first_node
+from .vector import bare_kernel, larger, magnitude, root, scratch, smaller
+from .windows import Edges, Window, farthest, rows_about, search
+
+SUMS = 9  # For two channels: the six products of the basis for one, and the basis for the other.
+
+_LIMIT = 3e4  # On the amplification, as in `sliding`.
+_BLOCK_LIMIT = 200.0  # On one block's part of it.
+_ATTEMPTS = 24  # Each resolves about 15 more orders of magnitude.
+_LOOSE_ROWS = 256  # Rows that are not in the same half-window for a whole batch are summed singly.
+
+# Lanes in the scratch array. Each edge takes two, and each of the last two takes three.
+_TARGET, _LOWER, _UPPER, _PER_H, _PER_UNIT, _DEGREE, _A, _B, _STRICTNESS, _BOUNDS, _SUMS = (
+    LANES * k for k in (0, 1, 3, 5, 6, 7, 8, 9, 10, 13, 16)
+)
+_RESULTS = _SUMS + SUMS * LANES
+_WORK = _RESULTS + 8 * LANES
+
+
+class Results(NamedTuple):
+    """Where the fits go, and further sums for those who ask for them."""
+
+    fit: Floats
+    reach: Floats
+    requests: Ints  # Rows of two channels and the power of the tricube weight.
+    sums: Floats  # For each target and request, `SUMS` sums.
+    basis: Floats  # For each target: its degree, p1 and p2 there, and inv(G) e.
+
+
+@step
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@step
+def _set_lane(
+    work: Floats, lane: int, x: Floats, target: float, rim: float, stretch: float, degree: int,
+    hints: Edges,
+) -> Edges:  # fmt: skip
+    """Describe one target's window, and return its rows."""
+    h, rest = _two_sum(max(rim, target), -min(rim, target))
+    h *= stretch
+    # A row that only the rounding of x keeps off the edge does not raise the degree.
+    margin = min(9e-16 * (abs(target) + h), 1e-6 * h)
+    low, middle, high = rows_about(x, target, h - margin, hints)
+    degree = min(degree, high - low - 1)
+    if degree < 0:  # Nothing inside has any weight, so widen the window to what is nearest.
+        nearest = min(abs(x[max(middle - 1, 0)] - target), abs(x[min(middle, x.size - 1)] - target))
+        h, rest, degree = max(nearest * (1 + 1e-9), TINY), 0.0, 0
+    low, middle, high = rows_about(x, target, h * (1 + 5e-16), (low, middle, high))
+    for edge, sign in (_LOWER, -1.0), (_UPPER, 1.0):
+        work[edge + lane], error = _two_sum(target, sign * h)
+        work[edge + LANES + lane] = error + sign * rest
+    # The row on the rim has no weight, and may be vastly farther off than the others.
+    inner_low, inner_high = low + int(x[low] == rim), high - 1 - int(x[high - 1] == rim)
+    unit = x[inner_high] - x[inner_low] if degree > 0 and stretch == 1 else h
+    work[_TARGET + lane], work[_DEGREE + lane] = target, degree
+    work[_A + lane] = work[_B + lane] = target
+    work[_PER_H + lane], work[_PER_UNIT + lane] = 1.0 / h, 1.0 / unit
+    return low, middle, high
+
+
+@step
+def _tricube(work: Floats, anchor: float, below: float, above: float) -> Real:
+    """The weight at `anchor + below`, or the largest from there to `anchor + above`."""
+    from_lower = (anchor - load(work, _LOWER)) + (above - load(work, _LOWER + LANES))
+    to_upper = (load(work, _UPPER) - anchor) + (load(work, _UPPER + LANES) - below)
+    g = larger(smaller(from_lower, to_upper), 0.0) * load(work, _PER_H)
+    cube_root = g * (3.0 + g * (g - 3.0))
+    return cube_root * cube_root * cube_root
+
+
+@step
+def _factors_at(work: Floats, anchor: float, offset: float, weight: Real) -> tuple[Real, Real]:
+    """x - a and x - b, or 0 outside the window, where their powers might overflow."""
+    scale = if_positive(weight, load(work, _PER_UNIT), 0.0)
+    return (
+        ((anchor - load(work, _A)) + offset) * scale,
+        ((anchor - load(work, _B)) + offset) * scale,
+    )
+
+
+@step
+def _take_block(work: Floats, tree: Tree, leaf: int, leaves: int) -> bool:
+    """Whether a block's rounding errors are small enough; if so, they are added to the bounds."""
+    x, nodes = tree.x, tree.places.size
+    anchor, mass = x[2 * nodes * leaf], 0.0
+    width, first = (
+        x[2 * nodes * (leaf + leaves) - 1] - anchor,
+        first_node(x.size, nodes, leaf, leaves),
+    )
+    for i in range(first, first + nodes):
+        mass += tree.values[0, i]
+    b0 = mass * _tricube(work, anchor, 0.0, width)
+    a0, c0 = _factors_at(work, anchor, 0.0, b0)
+    a1, c1 = _factors_at(work, anchor, width, b0)
+    b1 = b0 * larger(a0 * a0, a1 * a1)
+    b2 = b1 * larger(c0 * c0, c1 * c1)
+    part = splat(0.0)
+    for k, bound in enumerate((b0, b1, b2)):
+        part += bound * load(work, _STRICTNESS + k * LANES)
+    if any_above(part, _BLOCK_LIMIT):
+        return False
+    for k, bound in enumerate((b0, b1, b2)):
+        store(work, _BOUNDS + k * LANES, load(work, _BOUNDS + k * LANES) + bound)
+    return True
+
+
+@step
+def _leaves_from(work: Floats, tree: Tree, leaf: int, end_leaf: int) -> int:
+    """The size of the largest usable block that starts at `leaf`, or 0."""
+    leaves = leaf & -leaf if leaf else 1 << 40
+    while leaves and (leaf + leaves > end_leaf or not _take_block(work, tree, leaf, leaves)):
+        leaves >>= 1
+    return leaves
+
+
+@bare_kernel
+def _sum_window(work: Floats, tree: Tree, first: Edges, last: Edges, request: Edges) -> None:
+    """Fill in the sums and bounds of a batch, whose rows are `first` to `last` at each edge."""
+    x, nodes = tree.x, tree.places.size
+    s00 = s01 = s02 = s11 = s12 = s22 = t0 = t1 = t2 = splat(0.0)
+    for k in range(3):
+        store(work, _BOUNDS + k * LANES, s00)
+    row = first[0]
+    next_leaf = -(-row // (2 * nodes)) if nodes else -1
+    while row < last[2]:
+        anchor, slot, points, width = x[row], row, 1, 0.0
+        if nodes and row == 2 * nodes * next_leaf:
+            end = first[2] if row >= last[1] else first[1] if row >= last[0] else 0
+            leaves = _leaves_from(work, tree, next_leaf, end // (2 * nodes))
+            if leaves:
+                slot, points = first_node(x.size, nodes, next_leaf, leaves), nodes
+                row += 2 * nodes * leaves - 1
+                width = x[row] - anchor
+            next_leaf += max(leaves, 1)
+        row += 1
+        for i in range(points):
+            offset = width * tree.places[i] if width else 0.0
+            weight = _tricube(work, anchor, offset, offset)
+            p1, p2 = _factors_at(work, anchor, offset, weight)
+            p2 = p2 * p1
+            if request[2] == 2:
+                weight = weight * weight
+            v, u = (
+                weight * tree.values[request[0], slot + i],
+                weight * tree.values[request[1], slot + i],
+            )
+            v1, v2 = v * p1, v * p2
+            s00, s01, s02 = s00 + v, s01 + v1, s02 + v2
+            s11, s12, s22 = s11 + v1 * p1, s12 + v1 * p2, s22 + v2 * p2
+            t0, t1, t2 = t0 + u, t1 + u * p1, t2 + u * p2
+    for k, total in enumerate((s00, s01, s02, s11, s12, s22, t0, t1, t2)):
+        store(work, _SUMS + k * LANES, total)
+
+
+@step
+def _sum(work: Floats, k: int) -> Real:
+    return load(work, _SUMS + k * LANES)
+
+
+@step
+def _move_basis(work: Floats, f: Factors) -> None:
+    """Put a and b at the roots of the orthogonal quadratic, with a at the heavier of the two."""
+    a, b, scale = load(work, _A), load(work, _B), load(work, _PER_UNIT)
+    mean, tilt = f[3], f[5]
+    # With z = (x - a) * scale, that quadratic is z^2 - total * z - constant.
+    total, constant = (b - a) * scale + tilt, f[4] - tilt * mean
+    gap = root(larger(total * total + 4.0 * constant, 0.0)) + TINY
+    small = -2.0 * constant / if_positive(total, total + gap, total - gap)
+    near_a, near_b = a + small / scale, b + (tilt - small) / scale
+    swap = magnitude(small - mean) - magnitude(total - small - mean)
+    # Until the line is well determined, the quadratic's roots mean nothing.
+    ready = if_positive(load(work, _DEGREE) - 1.0, 1e6 - magnitude(_sum(work, 3)) * f[1], 0.0)
+    store(work, _A, if_positive(ready, if_positive(swap, near_b, near_a), a + mean / scale))
+    store(work, _B, if_positive(ready, if_positive(swap, near_a, near_b), a + mean / scale))
+
+
+@step
+def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> None:
+    """Sum a batch until its bounds hold, and leave its results in the order of `Results`."""
+    for k in range(3):
+        store(work, _STRICTNESS + k * LANES, splat(0.0))
+    was_stable = False
+    for attempt in range(_ATTEMPTS):
+        _sum_window(work, tree, first, last, (0, 1, 1))
+        gram = (
+            _sum(work, 0),
+            _sum(work, 1),
+            _sum(work, 2),
+            _sum(work, 3),
+            _sum(work, 4),
+            _sum(work, 5),
+        )
+        f = factor(gram, load(work, _DEGREE))
+        b0 = load(work, _BOUNDS) + magnitude(gram[0])
+        b1 = load(work, _BOUNDS + LANES) + magnitude(gram[3])
+        b2 = load(work, _BOUNDS + 2 * LANES) + magnitude(gram[5])
+        target, scale = load(work, _TARGET), load(work, _PER_UNIT)
+        p1, other = (target - load(work, _A)) * scale, (target - load(work, _B)) * scale
+        e = forward(f, splat(1.0), p1, p1 * other)
+        reach, growth = inner(f, e, e), amplification(f, b0, b1, b2)
+        # Far from all weight, the second test fails however good the basis is.
+        stable = not any_above(growth, _LIMIT)
+        accurate = was_stable or not any_above(growth * growth * gram[0] * reach, _LIMIT * _LIMIT)
+        if (stable and accurate) or attempt == _ATTEMPTS - 1:
+            data = forward(f, _sum(work, 6), _sum(work, 7), _sum(work, 8))
+            slope = scale * inner(f, forward(f, splat(0.0), splat(1.0), p1 + other), data)
+            g2 = e[2] * f[2]
+            g1 = e[1] * f[1] - f[5] * g2
+            g0 = f[0] - f[3] * g1 - f[4] * g2
+            fit = slope if deriv else tree.level + inner(f, e, data)
+            for k, value in enumerate(
+                (fit, reach, load(work, _DEGREE), p1, p1 * other, g0, g1, g2)
+            ):
+                store(work, _RESULTS + k * LANES, value)
+            return
+        was_stable = stable
+        for k, (inverse, bound) in enumerate(((f[0], b0), (f[1], b1), (f[2], b2))):
+            store(work, _STRICTNESS + k * LANES, smaller(inverse, 1.0 / (NOISE * bound + TINY)))
+        _move_basis(work, f)
+
+
+@bare_kernel
+def _fit_carefully(
+    first: int,
+    last: int,
+    pieces: int,
+    tree: Tree,
+    window: Window,
+    targets: Floats,
+    which: Ints,
+    degree: int,
+    deriv: int,
+    out: Results,
+) -> None:
+    """Fit at `targets[which]`, which must be sorted, and write to the same places in `out`."""
+    work = scratch(_WORK)
+    for piece in range(first, last):
+        i, end = which.size * piece // pieces, which.size * (piece + 1) // pieces
+        start, count, edges = 0, 0, (0, 0, 0)
+        low = high = edges
+        while i < end:
+            for lane in range(min(LANES, end - i)):
+                target = targets[which[i + lane]]
+                start = search(window.x, window.far, target, 0.0, start)
+                rim = farthest(window.x, window.far, target, start)
+                edges = _set_lane(work, lane, tree.x, target, rim, window.stretch, degree, edges)
+                if lane == 0:
+                    low = high = edges
+                elif edges[0] + edges[1] + edges[2] - low[0] - low[1] - low[2] > _LOOSE_ROWS:
+                    break
+                low = min(low[0], edges[0]), min(low[1], edges[1]), min(low[2], edges[2])
+                high = max(high[0], edges[0]), max(high[1], edges[1]), max(high[2], edges[2])
+                count = lane + 1
+            for lane in range(count, LANES):
+                for at in range(0, _STRICTNESS, LANES):
+                    work[at + lane] = work[at]
+            _settle(work, tree, low, high, deriv)
+            for lane in range(count):
+                out.fit[which[i + lane]] = work[_RESULTS + lane]
+                out.reach[which[i + lane]] = work[_RESULTS + LANES + lane]
+                for k in range(out.basis.shape[1]):
+                    out.basis[which[i + lane], k] = work[_RESULTS + (2 + k) * LANES + lane]
+            for r in range(len(out.requests)):
+                request = out.requests[r, 0], out.requests[r, 1], out.requests[r, 2]
+                _sum_window(work, tree, low, high, request)
+                for lane in range(count):
+                    for k in range(SUMS):
+                        out.sums[which[i + lane], r, k] = work[_SUMS + k * LANES + lane]
+            i += count
+
+
+fit_carefully = threaded(_fit_carefully)

@@ -1,0 +1,111 @@
+"""Local regression on one predictor, for Python and compiled callers alike.
+
+Rows are sorted by x and have positive weights; `w` is empty when all are 1. A typical use:
+
+    groups = merge_ties(x, y, w)
+    window = window_of(groups, span)
+    fit, reach = evaluate(groups, window, degree, groups.x, 0)
+
+A row's leverage is its weight times its group's reach. For another y, `regroup` and `evaluate`
+again. The result is linear in y: the choice between the two paths never depends on it.
+"""
+
+import numpy as np
+
+from .._jit import Floats, Ints, kernel, portable
+from .careful import SUMS, Results, fit_carefully
+from .sliding import slide
+from .tree import NODES, Tree, empty_tree, grow
+from .windows import Groups, Window
+
+_SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
+_SMALLEST_WINDOW_FOR_BLOCKS = 400
+
+
+@portable
+def window_groups(window: Window) -> int:
+    """About how many groups a window holds."""
+    return max(1, int(window.x.size * window.share))
+
+
+@portable
+def nodes_for(window: Window, targets: int, nodes: int) -> int:
+    """`nodes` if blocks would save time for this many targets, and otherwise 0."""
+    size = window_groups(window)
+    return nodes if size > _SMALLEST_WINDOW_FOR_BLOCKS and targets * size > 4 * window.x.size else 0
+
+
+@portable
+def evaluate_carefully(
+    tree: Tree, window: Window, degree: int, targets: Floats, which: Ints, deriv: int, out: Results
+) -> None:
+    """Take the second path for `targets[which]`."""
+    pieces = 1 + which.size // 512
+    size = window_groups(window)
+    each = _CAREFUL_NS if tree.places.size else 50.0 + 0.5 * size
+    cost_ns = each * which.size * (1 + len(out.requests))
+    fit_carefully(pieces, cost_ns, pieces, tree, window, targets, which, degree, deriv, out)
+
+
+@portable
+def plain_results(fit: Floats, reach: Floats) -> Results:
+    return Results(fit, reach, np.empty((0, 3), np.int64), np.empty((0, 0, SUMS)), np.empty((0, 0)))
+
+
+@kernel
+def _doubtful(reach: Floats) -> Ints:
+    count = 0
+    for i in range(reach.size):
+        count += int(reach[i] < 0)
+    which, i = np.empty(count, np.int64), 0
+    for k in range(count):
+        while reach[i] >= 0:
+            i += 1
+        which[k], i = i, i + 1
+    return which
+
+
+@portable
+def evaluate_into(
+    groups: Groups,
+    window: Window,
+    degree: int,
+    targets: Floats,
+    deriv: int,
+    fit: Floats,
+    reach: Floats,
+) -> None:
+    """`evaluate`, into arrays of the targets' size."""
+    size = window_groups(window)
+    # Each piece begins by summing a whole window. An even number of them suits two threads.
+    share = max(2048.0, 0.28 * size * targets.size / groups.x.size)
+    pieces = 1 if targets.size <= share else 2 * int(0.5 * targets.size / share + 0.99)
+    cost_ns = _SLIDING_NS * targets.size + 5.0 * groups.x.size
+    rows = groups.x, groups.w, groups.y
+    slide(
+        pieces,
+        cost_ns,
+        pieces,
+        rows,
+        window.far,
+        window.stretch,
+        targets,
+        degree,
+        deriv,
+        fit,
+        reach,
+    )
+    which = _doubtful(reach)
+    if which.size:
+        tree = grow(empty_tree(groups, 2, nodes_for(window, which.size, NODES)))
+        evaluate_carefully(tree, window, degree, targets, which, deriv, plain_results(fit, reach))
+
+
+@portable
+def evaluate(
+    groups: Groups, window: Window, degree: int, targets: Floats, deriv: int
+) -> tuple[Floats, Floats]:
+    """The fit, or its slope if `deriv` is 1, and the reach at sorted targets."""
+    fit, reach = np.empty(targets.size), np.empty(targets.size)
+    evaluate_into(groups, window, degree, targets, deriv, fit, reach)
+    return fit, reach

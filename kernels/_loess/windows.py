@@ -1,0 +1,161 @@
+"""Tied rows merged into groups, and the window of rows around a target.
+
+A window holds the q rows nearest to its target x0, and its bandwidth h is the distance to the
+farthest of them. With `far[j]` the x of the q-th row counted from the first of group j,
+
+    h = min over j of max(x0 - x[j], far[j] - x0).
+
+The best j never falls as x0 rises, and nor does either edge, x0 - h or x0 + h.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints, kernel, portable, step
+from .vector import bare_kernel
+
+Edges = tuple[int, int, int]
+
+
+class Groups(NamedTuple):
+    """The distinct x in rising order, with the total weight and weighted mean y of each."""
+
+    x: Floats
+    w: Floats  # Empty when every weight is 1.
+    y: Floats
+    starts: Ints  # The first row of each group, then the number of rows; empty without ties.
+
+
+class Window(NamedTuple):
+    """What a span makes of some groups. Weights and y play no part."""
+
+    x: Floats
+    far: Floats
+    stretch: float  # Of the bandwidth, for a span above 1.
+    share: float  # Of the rows in each window.
+
+
+@step
+def weight_at(w: Floats, row: int) -> float:
+    return w[np.uint64(row)] if w.size else 1.0
+
+
+@kernel
+def _group_starts(x: Floats) -> Ints:
+    ties = 0
+    later = x[1:]
+    for row in range(later.size):
+        ties += int(later[row] == x[row])
+    starts = np.empty(x.size - ties + 1 if ties else 0, np.int64)
+    if ties:
+        starts[0], group = 0, 1
+        for row in range(later.size):
+            starts[group] = row + 1
+            group += int(later[row] != x[row])
+        starts[group] = x.size
+    return starts
+
+
+@kernel
+def _pool(starts: Ints, y: Floats, w: Floats, totals: Floats, means: Floats) -> None:
+    for group in range(totals.size):
+        total = excess = level = 0.0
+        for row in range(starts[group], starts[group + 1]):
+            if total == 0:  # Sums about a row's own y leave a constant exact.
+                level = y[np.uint64(row)]
+            total += weight_at(w, row)
+            excess += weight_at(w, row) * (y[np.uint64(row)] - level)
+        totals[group], means[group] = total, level + excess / total if total else 0.0
+
+
+@portable
+def regroup(x: Floats, starts: Ints, y: Floats, w: Floats) -> Groups:
+    """Groups whose `x` and `starts` are known, for another y or w of the rows."""
+    if starts.size == 0:
+        return Groups(x, w, y, starts)
+    groups = Groups(x, np.empty(x.size), np.empty(x.size), starts)
+    _pool(starts, y, w, groups.w, groups.y)
+    return groups
+
+
+@portable
+def merge_ties(x: Floats, y: Floats, w: Floats) -> Groups:
+    """Group the rows, which are sorted by x. Without ties nothing is copied."""
+    starts = _group_starts(x)
+    return regroup(x[starts[:-1]] if starts.size else x, starts, y, w)
+
+
+@portable
+def row_count(groups: Groups) -> int:
+    return int(groups.starts[-1]) if groups.starts.size else groups.x.size
+
+
+@portable
+def neighbours(rows: int, span: float) -> int:
+    """The number of rows in a window. The 1e-5 is R's: 0.29 of 100 rows is 29, not 28."""
+    return max(1, min(rows, int(rows * min(span, 1.0) + 1e-5)))
+
+
+@kernel
+def _far_ends(x: Floats, starts: Ints, count: int) -> Floats:
+    far = np.empty(x.size)
+    group = last = 0
+    while last < x.size:  # One of the two moves on each turn, with no branch to mispredict.
+        far[group] = x[last]
+        full = int(starts[last + 1] - starts[group] >= count)
+        group, last = group + full, last + 1 - full
+        if group == x.size:
+            break
+    return far[:group]
+
+
+@portable
+def window_of(groups: Groups, span: float) -> Window:
+    """The windows that hold the share `span` of the rows."""
+    if groups.x.size == 2:  # Only a window that takes in both gives the line through them.
+        span = 4.0
+    count = neighbours(row_count(groups), span)
+    ties = groups.starts.size > 0
+    far = _far_ends(groups.x, groups.starts, count) if ties else groups.x[count - 1 :]
+    return Window(groups.x, far, math.sqrt(min(max(span, 1.0), 1e24)), min(span, 1.0))
+
+
+@bare_kernel
+def search(near: Floats, far: Floats, origin: float, bound: float, hint: int) -> int:
+    """The first j with `(near[j] - origin) + (far[j] - origin) >= 2 * bound`, or `far.size`.
+
+    With one array twice this finds a value in it. With a window's arrays and `bound` 0 it finds
+    the first run of q rows that is not centred below `origin`. It is quick close to `hint`.
+    """
+    low, high, stride = -1, far.size, 1
+    probe = min(hint, high - 1)
+    while high - low > 1:
+        at = np.uint64(probe)
+        if (near[at] - origin) - bound >= bound - (far[at] - origin):
+            high, probe = probe, probe - stride
+        else:
+            low, probe = probe, probe + stride
+        stride *= 2
+        if not low < probe < high:
+            probe, stride = (low + high) // 2, far.size
+    return high
+
+
+@step
+def farthest(x: Floats, far: Floats, target: float, start: int) -> float:
+    """The x of the target's q-th nearest row, given the `start` that `search` found for it."""
+    if start == far.size or (start > 0 and target - x[start - 1] < far[start] - target):
+        return float(x[start - 1])
+    return float(far[start])
+
+
+@step
+def rows_about(x: Floats, target: float, h: float, hints: Edges) -> Edges:
+    """The first of `x` at or above the window's lower edge, the target and the upper edge."""
+    return (
+        search(x, x, target, -h, hints[0]),
+        search(x, x, target, 0.0, hints[1]),
+        search(x, x, target, h, hints[2]),
+    )

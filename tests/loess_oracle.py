@@ -1,0 +1,53 @@
+"""Local regression by its definition, slowly, and the layouts of x that are hard for it."""
+
+import gmpy2
+import numpy as np
+
+
+def bandwidth(distances, span):
+    count = max(1, min(len(distances), int(len(distances) * span + 1e-5)))
+    return np.partition(distances, count - 1)[count - 1] * np.sqrt(max(span, 1))
+
+
+def precise_fit(x, y, w, target, span, degree):
+    """The fit, its slope and the reach at one target, in 600-bit arithmetic."""
+    with gmpy2.context(precision=600):
+        near = np.abs(x - target) <= bandwidth(np.abs(x - target), span) * (1 + 1e-9)
+        d = np.array([gmpy2.mpfr(value) - target for value in x[near]])
+        count = max(1, min(x.size, int(x.size * span + 1e-5)))
+        h = sorted(abs(d))[count - 1] * gmpy2.sqrt(max(span, 1))
+        inside = (abs(d) < h) & (w[near] > 0)
+        u, y = d[inside] / h, y[near][inside]
+        k = (1 - abs(u) ** 3) ** 3 * w[near][inside]
+        size = min(degree + 1, np.unique(x[near][inside]).size)
+        if size == 0:
+            return np.nan, np.nan, np.nan
+        moments = [sum(k * u**power) for power in range(2 * size - 1)]
+        rows = [
+            np.array([*moments[i : i + size], sum(k * u**i * y), int(i == 0)]) for i in range(size)
+        ]
+        for i in range(size):
+            rows[i] = rows[i] / rows[i][i]
+            rows = [row if j == i else row - row[i] * rows[i] for j, row in enumerate(rows)]
+        return float(rows[0][-2]), float(rows[1][-2] / h) if size > 1 else 0.0, float(rows[0][-1])
+
+
+def _clusters(rng, n, count, width):
+    return rng.integers(count, size=n) + width * rng.standard_normal(n)
+
+
+LAYOUTS = {
+    "uniform": lambda rng, n: rng.random(n),
+    "even": lambda rng, n: np.arange(n, dtype=float),
+    "normal": lambda rng, n: rng.standard_normal(n),
+    "far from 0": lambda rng, n: 1e9 + rng.random(n),
+    "clusters": lambda rng, n: _clusters(rng, n, 5, 1e-4),
+    "tight clusters": lambda rng, n: _clusters(rng, n, 9, 1e-10),
+    "nested clusters": lambda rng, n: _clusters(rng, n, 3, 1e-11) + 1e-5 * rng.integers(3, size=n),
+    "cauchy": lambda rng, n: rng.standard_cauchy(n),
+    "lognormal": lambda rng, n: np.exp(5 * rng.standard_normal(n)),
+    "geometric": lambda rng, n: np.exp(rng.uniform(-300, 300, n)),
+    "gap": lambda rng, n: rng.random(n) + 1e7 * (rng.random(n) < 0.25),
+    "ties": lambda rng, n: rng.integers(40, size=n).astype(float),
+    "massive tie": lambda rng, n: rng.random(n) * (rng.random(n) < 0.4),
+}
