@@ -85,6 +85,11 @@ def store(array: Floats, first: int, values: Real) -> None:
     array[first : first + LANES] = values
 
 
+def gather(array: Floats, places: Real) -> Real:
+    """`array[places]`, where each lane of `places` holds a whole number."""
+    return array[places.astype(np.int64)]
+
+
 def if_positive(test: Real, then: Real, otherwise: Real) -> Real:
     """`then` where `test > 0`, and `otherwise` elsewhere; for floats as well as lanes."""
     return np.asarray(np.where(test > 0, then, otherwise))[()]
@@ -101,6 +106,7 @@ def _is_flat(kind: Any) -> bool:
 
 type_callable(splat)(lambda context: lambda value: _lanes)
 type_callable(load)(lambda context: lambda array, first: _lanes if _is_flat(array) else None)
+type_callable(gather)(lambda context: lambda array, places: _lanes if _is_flat(array) else None)
 type_callable(store)(
     lambda context: lambda array, first, values: types.none if _is_flat(array) else None
 )
@@ -132,6 +138,19 @@ def _emit_store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
+def _emit_gather(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    places = builder.fptosi(values[1], ir.VectorType(ir.IntType(64), LANES))
+    gathered = _VECTOR(ir.Undefined)
+    for lane in map(_LANE_INDEX, range(LANES)):
+        index = builder.extract_element(places, lane)
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        value = builder.load(builder.gep(array.data, [index]))
+        gathered = builder.insert_element(gathered, value, lane)
+    return gathered
+
+
 def _emit_if_positive(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     pairs = zip(values, signature.args, strict=True)
     if signature.return_type == _lanes:
@@ -149,6 +168,7 @@ def _emit_any_above(context: Any, builder: Any, signature: Any, values: Any) -> 
 
 lower_builtin(splat, types.Number)(_emit_splat)
 lower_builtin(load, types.Array, types.Integer)(_emit_load)
+lower_builtin(gather, types.Array, _lanes)(_emit_gather)
 lower_builtin(store, types.Array, types.Integer, _lanes)(_emit_store)
 lower_builtin(if_positive, types.Any, types.Any, types.Any)(_emit_if_positive)
 lower_builtin(any_above, _lanes, types.Number)(_emit_any_above)

@@ -22,7 +22,7 @@ def sample(n, shuffled=False):
 def precise(d, **smoothness):
     """The high-precision fit at the lam that `smoothness` leads to; kept, as it is slow."""
     import fastsmooth as fs
-    from tests.spline_oracles import precise_spline
+    from tests.spline.oracles import precise_spline
 
     order = np.argsort(d["x"])
     x, y = d["x"][order], d["y"][order]
@@ -66,7 +66,7 @@ def csaps_spline(x, y, lam):
 
 
 def dense_spline(x, y, lam):
-    from tests.spline_oracles import penalty_matrix
+    from tests.spline.oracles import penalty_matrix
 
     return np.linalg.solve(np.eye(x.size) + lam * penalty_matrix(x), y)
 

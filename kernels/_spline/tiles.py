@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, step
-from .._lanes import LANES, Real, load, store
+from .._lanes import LANES, Real, gather, if_positive, load, splat, store
 from .line import Line
-from .series import Rows, Series, weight_of
+from .series import Rows, Series
 
 LONGEST_SEGMENT = 256  # A tile's work space then stays in the second-level cache.
 _SHORTEST_SEGMENT = 12
@@ -92,23 +92,31 @@ def aligned(work: Floats) -> Floats:
 def read_tile(rows: Rows, series: Series, plan: Plan, tile: int, work: Floats) -> int:
     """Put a tile's rows in `work`, pad short segments with empty rows, and return the length."""
     length = 0
-    for j in range(tile * LANES, (tile + 1) * LANES):
-        length = plan.size[j] if plan.size[j] > length else length
     for lane in range(LANES):
         j = tile * LANES + lane
-        one, first, count = series[plan.owner[j]], plan.first[j], plan.size[j]
-        x, y = rows.x[one["x_first"] + first :], rows.y[one["y_first"] + first :]
+        one, first = series[plan.owner[j]], plan.first[j]
+        length = plan.size[j] if plan.size[j] > length else length
         previous = rows.x[one["x_first"] + first - 1] if first else one["x_before"]
-        per_x, per_w, per_y = 1.0 / one["x_unit"], 1.0 / one["w_unit"], 1.0 / one["y_unit"]
-        centre = one["y_centre"]
-        for i in range(count):
-            at, w = i * ROW + lane, weight_of(rows, one, first + i)
-            work[np.uint64(at + GAP)] = (x[i] - previous) * per_x
-            work[np.uint64(at + WEIGHT)] = w * per_w
-            work[np.uint64(at + VALUE)] = (y[i] - centre) * per_y if w > 0.0 else 0.0
-            previous = x[i]
-        for at in range(count * ROW + lane, length * ROW, ROW):
-            work[at + GAP] = work[at + WEIGHT] = work[at + VALUE] = 0.0
+        places = (
+            one["x_first"] + first + 0.0,
+            one["y_first"] + first + 0.0,
+            one["w_first"] + first + 0.0,
+        )
+        put_line(work, lane, (places[0], places[1], places[2], plan.size[j] + 0.0, previous))
+        units = 1.0 / one["x_unit"], 1.0 / one["y_unit"], 1.0 / one["w_unit"]
+        put_line(work, lane + 5 * LANES, (units[0], units[1], units[2], one["y_centre"], 0.0))
+    x_at, y_at, w_at, size, previous = load_line(work, 0)
+    per_x, per_y, per_w, centre, _ = load_line(work, 5 * LANES)
+    offset = splat(0.0)
+    for i in range(length):
+        offset = if_positive(size - i, i, offset)
+        x, y = gather(rows.x, x_at + offset), gather(rows.y, y_at + offset)
+        w = gather(rows.w, w_at + offset) * per_w if rows.w.size else per_w
+        w = if_positive(size - i, if_positive(y * y + 1.0, w, 0.0), 0.0)
+        store(work, i * ROW + GAP, (x - previous) * per_x)
+        store(work, i * ROW + WEIGHT, w)
+        store(work, i * ROW + VALUE, if_positive(w, (y - centre) * per_y, 0.0))
+        previous = x
     return length
 
 

@@ -1,0 +1,74 @@
+"""The faults of Numba's plain cache that the `kernel` decorator must not have."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CALLEE = """
+from ._jit import kernel
+
+@kernel
+def is_nan(x):
+    return x != x
+
+@kernel
+def value():
+    return 1
+"""
+CALLER = """
+from ._jit import kernel
+from .callee import value
+
+@kernel
+def outer():
+    return value()
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    """`host.kernels`, with the real decorator and two tiny kernels."""
+    folder = tmp_path / "host" / "kernels"
+    folder.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "kernels" / "_jit.py", folder)
+    for name, text in {"__init__": "", "callee": CALLEE, "caller": CALLER}.items():
+        (folder / f"{name}.py").write_text(text)
+    return folder
+
+
+def run(code, folder, **variables):
+    plain = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA")}
+    command = [sys.executable, "-B", "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=plain | variables, text=True).strip()
+
+
+OUTER = "from host.kernels.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+
+
+def test_the_cache_is_used_until_a_callee_in_another_file_changes(package):
+    assert [run(OUTER, package.parents[1]) for _ in range(2)] == ["1 0", "1 1"]
+    (package / "callee.py").write_text(CALLEE.replace("return 1", "return 2"))
+    assert run(OUTER, package.parents[1]) == "2 0"
+
+
+def test_a_callers_fastmath_does_not_leak_in(package):
+    code = (
+        "import numba; from host.kernels.callee import is_nan;"
+        "numba.njit(fastmath=True)(lambda x: is_nan(x))(1.0); print(is_nan(float('nan')))"
+    )
+    assert run(code, package.parents[1]) == "True"
+
+
+def test_kernels_work_with_nowhere_to_write(package):
+    blocked = package / "__pycache__"
+    blocked.touch()  # A file in place of each folder stops root too.
+    assert run(OUTER, package.parents[1], HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == "1 0"
+
+
+def test_importing_under_another_name_does_not_poison_the_cache(package):
+    assert run(OUTER.replace("host.", ""), package.parent) == "1 0"
+    assert run(OUTER, package.parents[1]) == "1 0"
