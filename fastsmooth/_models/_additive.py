@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._progress import progress
-from ..kernels._jit import Floats
+from ..kernels._jit import Floats, Ints
 from ._backfit import Backfit
+from ._blas import one_blas_thread
 from ._choice import choose_lams, needs_more_cells
 from ._coarse import Coarse, in_parallel
 from ._curve import Curve
@@ -26,9 +27,13 @@ from ._spline_term import SplineTerm
 _COARSE_STEP, _LAST_STEP = 1e-2, 1e-7  # Of local scoring, on the link scale.
 _TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size near 1.
 _CELLS_AT_FIRST, _CELLS_IN_ALL = 800, 3000
+_FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
+_PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
+_MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher than the last.
 _NEAR_DUPLICATE = 0.999
 
 
+@one_blas_thread()
 def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
     """`first` is the least-squares fit on the parametric columns `x`, which are overwritten."""
     base, y_unit, work = np.zeros(len(x)), 1.0, sample
@@ -57,6 +62,13 @@ def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares)
     )
 
 
+def _heavy_rows(weights: Floats) -> Ints:
+    """The few rows, if any, that outweigh the rest so far as to pin the fit."""
+    typical = np.median(weights[:: 1 + weights.size // 1000])
+    heavy = np.flatnonzero(weights > 1e6 * typical)
+    return heavy[np.argsort(-weights[heavy])[:20]]
+
+
 def _make_smoother(block: Block, sample: Sample) -> Smoother:
     values, smooth = block.values(sample.encoded), block.term.smooth
     x = values[0] if len(values) == 1 else np.vstack(values)
@@ -81,10 +93,12 @@ class _Fitter:
         self.most_cells = int(np.clip(_CELLS_IN_ALL // len(blocks), 16, MOST_CELLS))
         # The best df grows as about the fifth root of the number of rows.
         first_cells = max(24, min(int(6 * rows**0.2), _CELLS_AT_FIRST // len(blocks)))
+        heavy = _heavy_rows(sample.weights)
         made: dict[int, Smoother] = {}
 
         def make(j: int) -> None:
             made[j] = smoother = _make_smoother(blocks[j], sample)
+            smoother.pinned = smoother.x[0, heavy]
             wanted = first_cells if smoother.is_free else max(24, smoother.wanted_cells())
             smoother.regrid(min(wanted, self.most_cells))
 
@@ -104,34 +118,36 @@ class _Fitter:
             scored = self._score_coarsely(scored.eta)
         # Where the coarse spaces fall short, each term chooses for itself: once to take the
         # signal that they missed out of the residuals, and once more without it.
-        free = [
-            s for s in self.smoothers if s.is_free and (is_alone or rough or not s.is_penalised)
-        ]
         for _ in range(2 if rough else 1):
-            self._settle(free)
-            scored = local_scoring(
-                self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta
-            )
+            self._settle(on_their_own=is_alone or bool(rough))
+            scored = local_scoring(self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta)
         if self._refresh(self.weights, 1e-6):
             self.coarse.couple()
         converged = scored.converged and self.backfit.errors.max() < _FAILURE
         return replace(scored, converged=bool(converged))
 
-    def _settle(self, smoothers: list[Smoother]) -> None:
-        if not smoothers:
-            return
-        residual = self.z - self.backfit.fitted(self.q)
+    def _settle(self, on_their_own: bool) -> None:
+        """Fix the smoothness of the terms that were free."""
+        is_stale, rows = False, self.z.size
         # Several terms that each interpolated the rows would leave the fit undetermined.
-        most_df = residual.size / (1 if len(self.smoothers) == 1 else 2 * len(self.smoothers))
-        for smoother, part in zip(self.smoothers, self.backfit.parts, strict=True):
-            if smoother in smoothers:
-                smoother.settle(residual + part, self.weights, most_df)
-                smoother.is_free = False
-                if (cells := min(smoother.wanted_cells(), self.most_cells)) > smoother.cells:
-                    smoother.regrid(cells)
-        self.coarse = Coarse(self.q, self.smoothers, self.weights)
+        most_df = rows / (1 if len(self.smoothers) == 1 else 2 * len(self.smoothers))
+        for j in np.flatnonzero(self.was_free):
+            smoother = self.smoothers[j]
+            if on_their_own and len(smoother.x) == 1:
+                partial = self.z - self.backfit.fitted(self.q) + self.backfit.parts[j]
+                smoother.choose(partial, self.weights, most_df)
+            # Under separation nearly all the weight is on a few rows, and df say nothing of span.
+            elif not smoother.is_penalised and (self.family.is_linear or self._leftover()[1]):
+                smoother.adopt(self.weights)
+            smoother.is_free = False
+            if (cells := min(smoother.wanted_cells(), self.most_cells)) > 1.5 * smoother.cells:
+                smoother.regrid(cells)
+                is_stale = True
+        if is_stale:
+            self.coarse = Coarse(self.q, self.smoothers, self.weights)
 
     def _score_coarsely(self, start: Floats | None) -> Scored:
+        self._choices = 0
         return local_scoring(self.family, self.sample, self._coarse_step, _COARSE_STEP, start)
 
     def _coarse_step(self, z: Floats, weights: Floats) -> Floats:
@@ -141,17 +157,30 @@ class _Fitter:
         for smoother in self.smoothers:
             if not smoother.is_free:
                 smoother.aim()
-        if any(self.was_free):
+        self._choices += 1
+        if any(self.was_free) and self._choices <= _MOST_CHOICES:
             dispersion = None if self.family.is_linear else 1 / self.sample.weights.mean()
             choose_lams(coarse, projection, dot(weights * z, z), dispersion)
         coarse.couple()
         self.backfit.start(coarse, coarse.solver @ projection)
         return self.backfit.fitted(self.q)
 
+    def _leftover(self) -> tuple[Floats, float]:
+        """The working residuals and their mean square, or 0 if nothing is left to explain."""
+        residual, weights = self.z - self.backfit.fitted(self.q), self.weights
+        scatter = dot(weights * residual, residual) / residual.size
+        if self.family.is_linear:
+            least = _FOLLOWED_CLOSELY * dot(weights * self.z, self.z) / residual.size
+        else:
+            least = _PREDICTED_PERFECTLY / max(self.sample.weights.mean(), 1.0)
+        return residual, scatter if scatter > least else 0.0
+
     def _too_rough(self) -> list[Smoother]:
-        free = [s for s in self.smoothers if s.is_free and len(s.x) == 1 and not s.is_resolved]
-        residual = self.z - self.backfit.fitted(self.q) if free else self.z
-        return [s for s in free if needs_more_cells(s, residual, self.weights)]
+        free = [s for s in self.smoothers if s.is_free and not s.is_resolved]
+        if not free:
+            return []
+        residual, scatter = self._leftover()
+        return [s for s in free if scatter and needs_more_cells(s, residual, self.weights, scatter)]
 
     def _refresh(self, weights: Floats, slack: float) -> bool:
         """Rebuild the coarse model if any weight has moved by more than the share `slack`."""
@@ -195,7 +224,7 @@ class _Fitter:
                 Evidence(joint, block, smoother.modes.smoothness, *dfs, gain, self.was_free[j]),
             )
         for smoother in self.smoothers:
-            del smoother.places, smoother.point
+            smoother.release_rows()
         return curves
 
     def notes(self, scored: Scored) -> Iterator[str]:

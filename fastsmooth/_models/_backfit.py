@@ -16,7 +16,7 @@ from ..kernels._jit import Floats
 from ._coarse import Coarse, in_parallel
 from ._linear import combine
 
-_MOST_PASSES = 200
+_MOST_PASSES, _PASSES_IN_ALL = 200, 800
 _PATIENCE = 25  # Passes without progress.
 _SLOW = 0.1  # The share of the error that a pass may leave before Anderson's method starts.
 _HISTORY_ENTRIES = 10**7
@@ -30,7 +30,7 @@ class Backfit:
         self.state = np.zeros(columns + smooths * rows)
         self.coefficients, self.parts = self._split(self.state)
         self.errors = np.zeros(smooths)  # An estimate of what is left in each part.
-        self._rate = 1.0
+        self._rate, self._passes = 1.0, 0
 
     def _split(self, state: Floats) -> tuple[Floats, Floats]:
         return state[: self._columns], state[self._columns :].reshape(self._shape)
@@ -66,7 +66,8 @@ class Backfit:
             self.errors, previous = sizes * left, size
             best, stalled = (size, 0) if size < 0.9 * best else (best, stalled + 1)
             self._bar.update()
-            if size * left <= tolerance or stalled > _PATIENCE:
+            self._passes += 1
+            if size * left <= tolerance or stalled > _PATIENCE or self._passes > _PASSES_IN_ALL:
                 self.state += change
                 return
             if count and self._rate > _SLOW:

@@ -8,6 +8,7 @@ from ._reml import Likelihood, maximise
 from ._smoother import Smoother
 
 _CELLS_PER_DF = 2.5
+_MOST_SHARE = 0.8
 _STRAIGHT = 1e-3  # Fewer nonlinear df than this count as none.
 
 
@@ -24,6 +25,11 @@ def choose_lams(
     )
     start, low, high = np.array([_search_range(smoother) for smoother in coarse.smoothers]).T
     lams = np.exp(maximise(likelihood, start, low, high) if sum_of_squares else high)
+    # Without noise, every term would interpolate the rows and together leave no df over.
+    dfs = [s.modes.shrinkage(lam).sum() for s, lam in zip(coarse.smoothers, lams, strict=True)]
+    if len(dfs) > 1 and sum(dfs) > _MOST_SHARE * residual_df:
+        each = _MOST_SHARE * residual_df / len(dfs)
+        lams = np.maximum(lams, [smoother.modes.lam_for(each) for smoother in coarse.smoothers])
     for smoother, lam in zip(coarse.smoothers, lams, strict=True):
         if smoother.is_free:
             smoother.lam = lam if smoother.modes.shrinkage(lam).sum() > _STRAIGHT else np.inf
@@ -44,16 +50,20 @@ def _search_range(smoother: Smoother) -> tuple[float, float, float]:
     return start, low, logs[0] + 12
 
 
-def needs_more_cells(smoother: Smoother, residual: Floats, weights: Floats) -> bool:
+def needs_more_cells(smoother: Smoother, residual: Floats, weights: Floats, scatter: float) -> bool:
     """Whether the term uses much of its coarse space, or leaves a pattern finer than its cells."""
     if smoother.modes.shrinkage(smoother.lam).sum() > smoother.cells / _CELLS_PER_DF:
         return True
+    if len(smoother.x) > 1:
+        return False
     weighted = weights * residual
     sums, squares = smoother.sums(weighted), smoother.sums(weighted * weighted)
+    expected = scatter * smoother.sums(weights)
     for bins in (2 * smoother.cells, 8 * smoother.cells):
         starts = np.unique(np.linspace(0, smoother.size, bins, endpoint=False).astype(int))
-        # Each is the square of a standard normal variable if the residuals' signs are random.
-        ratios = np.add.reduceat(sums, starts) ** 2 / (np.add.reduceat(squares, starts) + 1e-300)
+        # A bin without events has no scatter of its own, and one with an outlier has plenty.
+        variances = np.maximum(np.add.reduceat(squares, starts), np.add.reduceat(expected, starts))
+        ratios = np.add.reduceat(sums, starts) ** 2 / (variances + 1e-300)
         if ratios.sum() > starts.size + 4.5 * np.sqrt(2 * starts.size):
             return True
     return False

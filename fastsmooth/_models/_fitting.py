@@ -77,8 +77,8 @@ def _diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[st
         )
     if family.is_linear and estimate.df >= sample.y.size:
         yield "The model has as many degrees of freedom as rows, so its standard errors are NaN."
-    if estimate.scored.diverging.any():
-        yield from _explain_separation(sample, family, estimate)
+    if (separated := _separated_rows(sample, family, estimate)).any():
+        yield from _explain_separation(sample, family, estimate, separated)
     elif not estimate.scored.converged and not estimate.notes:
         widest = max(_spreads(sample, estimate).items(), key=lambda item: item[1], default=("1",))
         yield (
@@ -87,8 +87,23 @@ def _diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[st
         )
 
 
-def _explain_separation(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str]:
-    unexplained = estimate.scored.diverging.copy()
+def _separated_rows(sample: Sample, family: Family, estimate: Estimate) -> Mask:
+    """A penalty keeps a separating smooth finite. Its mark is certainty with a huge error."""
+    scored = estimate.scored
+    certain = family.is_certain(sample.y, scored.eta)
+    if estimate.curves and certain.mean() > 0.01:
+        rows = np.flatnonzero(certain)[:: 1 + certain.sum() // 200]
+        encoded = {source: values[..., rows] for source, values in sample.encoded.items()}
+        variances = estimate.variance(encoded, rows.size) * sample.weights.mean()
+        if np.median(variances / scored.eta[rows] ** 2) > 0.25:
+            return certain
+    return scored.diverging
+
+
+def _explain_separation(
+    sample: Sample, family: Family, estimate: Estimate, separated: Mask
+) -> Iterator[str]:
+    unexplained = separated.copy()
     consequence = "The estimates and standard errors concerned mean nothing"
     for block in sample.design.blocks:
         if np.ptp(sample.y) and all(variable.levels for variable in block.variables):

@@ -11,7 +11,6 @@ import numpy as np
 from ..kernels._jit import Floats
 from ..kernels._models._cells import Places, locate, own_products
 
-_SURFACE_CELLS = 16
 _POINTS_FOR_KNOTS = 50_000
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.
 
@@ -167,7 +166,8 @@ def _accumulate(steps: Floats, middle: int) -> Floats:
 
 def surface_grid(x: Floats, degree: int) -> Grid:
     """Polynomials in the cells' numbers up to total `degree`, each joined up bilinearly."""
-    edges = tuple(choose_edges(*np.unique(v, return_counts=True), _SURFACE_CELLS, 0.5) for v in x)
+    cells = min(2 * degree + 2, 32)
+    edges = tuple(choose_edges(*np.unique(v, return_counts=True), cells, 0.5) for v in x)
     across, up = (
         np.polynomial.legendre.legvander(np.linspace(-1, 1, e.size), degree) for e in edges
     )

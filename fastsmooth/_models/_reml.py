@@ -9,6 +9,7 @@ Journal of the Royal Statistical Society B 73, 3-36).
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ..kernels._jit import Floats
 
@@ -34,9 +35,12 @@ class Likelihood:
         members = self.members
         penalty = self.roughness * (np.exp(log_lams) @ members)
         scale = 1 / np.sqrt(1 + penalty)
-        matrix = (self.gram + np.diag(penalty + 1e-12)) * np.outer(scale, scale)
-        sign, log_determinant = np.linalg.slogdet(matrix)
-        inverse = np.linalg.inv(matrix)
+        matrix = (self.gram + np.diag(penalty + 1e-11)) * np.outer(scale, scale)
+        factor, failed = lapack.dpotrf(matrix.T)
+        if failed:
+            return np.inf, np.zeros(len(members)), np.eye(len(members))
+        log_determinant, inverse = 2 * np.log(np.diag(factor)).sum(), lapack.dpotri(factor)[0]
+        inverse = inverse + np.triu(inverse, 1).T
         coefficients = inverse @ (scale * self.projection)
         least = self.sum_of_squares - coefficients @ (scale * self.projection)
         least = max(least, 0.0) + 1e-12 * self.sum_of_squares + 1e-300
@@ -52,7 +56,7 @@ class Likelihood:
         value += log_determinant - 2 * np.log(root[penalty > 0]).sum()
         gradient = slope * rises + traces - members.sum(axis=1)
         hessian = slope * bends + np.diag(traces) - members @ inverse**2 @ members.T
-        return value if sign > 0 else np.inf, gradient, hessian
+        return value, gradient, hessian
 
 
 def maximise(likelihood: Likelihood, log_lams: Floats, low: Floats, high: Floats) -> Floats:
@@ -68,6 +72,9 @@ def maximise(likelihood: Likelihood, log_lams: Floats, low: Floats, high: Floats
             break
         step = np.zeros_like(log_lams)
         step[free] = axes @ lengths
+        # Towards a straight line the criterion levels off as exp(-log lam), and Newton crawls.
+        is_level = (gradient < 0) & (gradient > -0.2) & (np.diag(hessian) > -0.8 * gradient)
+        step[free & is_level & (np.abs(step - 1) < 0.25)] = _LONGEST_STEP
         for length in 0.5 ** np.arange(8):
             trial = np.clip(log_lams + length * step, low, high)
             found = likelihood.at(trial)

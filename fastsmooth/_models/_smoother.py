@@ -32,7 +32,6 @@ class Smoother:
 
     is_penalised: bool
     crowding: float  # See `choose_edges`.
-    trace: float
     grid: Grid
     places: Places
     modes: Modes
@@ -41,6 +40,7 @@ class Smoother:
         self.term, self.x, self.is_free = term, x, is_free
         self.lam = np.nan
         self.cells = 0
+        self.pinned = np.empty(0)  # Rows of huge weight must lie on knots, or their sums cancel.
         order = np.argsort(x[0]) if len(x) == 1 else np.lexsort(x[::-1])
         points, self.point = x.take(order, axis=1), np.empty(order.size, np.uint32)
         self.points = np.ascontiguousarray(points[:, : number_points(points, order, self.point)])
@@ -71,7 +71,8 @@ class Smoother:
         self.places = self.grid.place(self.x)
 
     def _make_grid(self) -> Grid:
-        return curve_grid(choose_edges(self.points[0], self.counts(), self.cells, self.crowding))
+        edges = choose_edges(self.points[0], self.counts(), self.cells, self.crowding)
+        return curve_grid(np.union1d(edges, self.pinned))
 
     def find_modes(self, weights: Floats) -> None:
         self.modes = self.grid.modes(self.places, weights)
@@ -105,6 +106,14 @@ class Smoother:
         Plane(self.points, self.totals, fitted).remove(self.points, fitted)
         spread(self.point, fitted, part, out)
 
+    def release_rows(self) -> None:
+        """Drop what only fitting needs."""
+        del self.places, self.point
+
+    @property
+    def trace(self) -> float:
+        raise NotImplementedError
+
     def wanted_cells(self) -> int:
         """How fine the coarse space must be for the smoothness that was given."""
         raise NotImplementedError
@@ -113,8 +122,11 @@ class Smoother:
         """Set `lam` to imitate the smoothness that was given, for the present modes."""
         raise NotImplementedError
 
-    def settle(self, partial: Floats, weights: Floats, most_df: float) -> None:
-        """Fix the smoothness of a free term, given its partial residuals."""
+    def adopt(self, weights: Floats) -> None:
+        """Take as this term's smoothness what `lam` gives it in the coarse space."""
+
+    def choose(self, partial: Floats, weights: Floats, most_df: float) -> None:
+        """Choose the smoothness from the partial residuals alone, by an exact criterion."""
         raise NotImplementedError
 
     def _prepare(self) -> None:

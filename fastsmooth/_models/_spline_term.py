@@ -28,14 +28,15 @@ class SplineTerm(Smoother):
             )
 
     def wanted_cells(self) -> int:
-        df = self.modes.shrinkage(self.lam).sum() if self.df is None else self.df
-        return int(4 * df) + 12
+        if self.df is None:
+            return int(3 * self.modes.shrinkage(self.lam).sum())
+        return int(4 * self.df) + 12
 
     def aim(self) -> None:
         if self.df is not None:
             self.lam = self.modes.lam_for(self.df - 1)
 
-    def settle(self, partial: Floats, weights: Floats, most_df: float) -> None:
+    def choose(self, partial: Floats, weights: Floats, most_df: float) -> None:
         """The exact REML choice, which is the model's if this is its only term."""
         order = np.argsort(self.point)
         rows = Rows(self.x[0, order], partial[order], weights[order])
@@ -60,8 +61,12 @@ class SplineTerm(Smoother):
         series, fitted = whole(rows), np.empty(self.size)
         lam = np.array([self.lam / series[0]["w_unit"]])
         trace = solve(rows, series, lam, FITTED, fitted, NO_WORK)[0, DF]
-        self.trace = float(np.clip(trace, 2, self.size) if self.df is None else self.df + 1)
+        self._trace = float(np.clip(trace, 2, self.size) if self.df is None else self.df + 1)
         return Curves(rows, series, lam, fitted)
+
+    @property
+    def trace(self) -> float:
+        return self._trace
 
     def smooth(self, means: Floats) -> Floats:
         return self._fit(means).fitted
