@@ -9,6 +9,53 @@ def bandwidth(distances, span):
     return np.partition(distances, count - 1)[count - 1] * np.sqrt(max(span, 1))
 
 
+def scaled_as_in_r(x):
+    """What each predictor is divided by."""
+    trim = int(np.ceil(0.1 * len(x)))
+    return np.sort(x, axis=0)[trim:-trim].std(axis=0, ddof=1)
+
+
+def _local_design(x, w, target, span, degree, scale):
+    """The rows inside the window, the roots of their weights, and their monomials."""
+    gaps = (x - target).reshape(len(x), -1) / scale
+    distances = np.sqrt((gaps**2).sum(axis=1))
+    h = bandwidth(distances, span)
+    inside = distances < h
+    linear = np.column_stack([np.ones(inside.sum()), gaps[inside] / h])
+    a, b = np.triu_indices(linear.shape[1])
+    design = (linear[:, :1], linear, linear[:, a] * linear[:, b])[degree]
+    return inside, np.sqrt(w[inside] * (1 - (distances[inside] / h) ** 3) ** 3), design
+
+
+def smoother_rows(x, w, targets, span, degree, scale=None):
+    """For each target, the weight of each y in its fit, by a singular value decomposition."""
+    scale = (scaled_as_in_r(x) if x.ndim == 2 else 1) if scale is None else scale
+    for target in targets:
+        inside, roots, design = _local_design(x, w, target, span, degree, scale)
+        row = np.zeros(len(x))
+        row[inside] = np.linalg.pinv(design * roots[:, None], 1e-12)[0] * roots
+        yield row
+
+
+def smoother_matrix(*args, **options):
+    return np.array(list(smoother_rows(*args, **options)))
+
+
+def direct_fits(x, y, w, *args, **options):
+    return np.array([row @ y for row in smoother_rows(x, w, *args, **options)])
+
+
+def coefficient_matrices(x, z, w, targets, span, degree):
+    """For each target and varying coefficient, the weight of each y."""
+    columns = np.column_stack([np.ones(x.size), z])
+    out = np.zeros((len(targets), columns.shape[1], x.size))
+    for matrix, target in zip(out, targets, strict=True):
+        inside, roots, powers = _local_design(x, w, target, span, degree, 1)
+        design = np.hstack([columns[inside] * power[:, None] for power in powers.T])
+        matrix[:, inside] = np.linalg.pinv(design * roots[:, None])[: len(matrix)] * roots
+    return out
+
+
 def precise_fit(x, y, w, target, span, degree):
     """The fit, its slope and the reach at one target, in 600-bit arithmetic."""
     with gmpy2.context(precision=600):

@@ -1,6 +1,8 @@
 """Local regression."""
 
 from .api import loess
-from .curve import CurveSmoother, LoessFit
+from .curve import LoessFit
+from .surface import SurfaceFit
+from .varying import VaryingFit
 
-__all__ = ["CurveSmoother", "LoessFit", "loess"]
+__all__ = ["LoessFit", "SurfaceFit", "VaryingFit", "loess"]

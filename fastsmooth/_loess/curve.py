@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ..kernels._loess.curve import evaluate, evaluate_carefully, nodes_for, plai
 from ..kernels._loess.robust import at_rows, robust_passes
 from ..kernels._loess.sums import variance_tree, variances
 from ..kernels._loess.tree import NODES, Tree, empty_tree, grow
-from ..kernels._loess.windows import Groups, regroup, window_of
+from ..kernels._loess.windows import Groups, regroup, row_count, window_of
 from .result import LocalFit
 from .smoother import Smoother
 
@@ -33,24 +34,28 @@ class CurveSmoother(Smoother):
     """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y."""
 
     def __init__(self, groups: Groups, w: Floats, span: float, degree: int) -> None:
-        self.groups, self.w, self.span, self.degree = groups, w, span, degree
-        self.window = window_of(groups, span)
+        self.groups, self.span, self.degree = groups, span, degree
+        self.w = self.prior = w
+        self.rows, self.window = row_count(groups), window_of(groups, span)
 
-    def regroup(self, y: Floats, w: Floats | None = None) -> Groups:
-        return regroup(self.groups.x, self.groups.starts, y, self.w if w is None else w)
+    def regroup(self, y: Floats) -> Groups:
+        return regroup(self.groups.x, self.groups.starts, y, self.w)
 
     def _at_groups(self, groups: Groups) -> tuple[Floats, Floats]:
         return evaluate(groups, self.window, self.degree, groups.x, 0)
 
-    def smooth(self, y: Floats, w: Floats | None = None) -> Floats:
-        return at_rows(self._at_groups(self.regroup(y, w))[0], self.groups.starts)
+    def smooth(self, y: Floats) -> Floats:
+        return at_rows(self._at_groups(self.regroup(y))[0], self.groups.starts)
 
-    def robust(self, y: Floats, passes: int) -> tuple[Floats, Floats]:
-        groups, weights = self.regroup(y), self.w
+    def robust(self, y: Floats, passes: int) -> tuple[Floats, Self]:
+        groups, w, last = self.regroup(y), self.w, self
         fit, self._group_reach = self._at_groups(groups)
         if passes:
-            weights = robust_passes(y, self.w, groups, self.window, self.degree, passes, fit)[1]
-        return at_rows(fit, groups.starts), weights
+            groups, w = robust_passes(y, w, groups, self.window, self.degree, passes, fit)
+        if w is not self.w:
+            last = type(self)(groups, w, self.span, self.degree)
+            last.prior = self.prior
+        return at_rows(fit, groups.starts), last
 
     def predict(self, groups: Groups, points: Floats, deriv: int = 0) -> Floats:
         """The fit to `self.regroup(y)`, or its slope, at points in any order."""
@@ -67,11 +72,13 @@ class CurveSmoother(Smoother):
         return at_rows(self._group_reach, self.groups.starts)
 
     def _variance_tree(self, v: Floats) -> Tree:
-        return variance_tree(self.groups, self.window, v if v.size else np.ones(self.groups.x.size))
+        starts = self.groups.starts
+        totals = np.add.reduceat(v, starts[:-1]) if starts.size else v
+        return variance_tree(self.groups, self.window, totals)
 
     @cached_property
     def _tree_of_weights(self) -> Tree:
-        return self._variance_tree(self.groups.w)
+        return self._variance_tree(self._noise_shares())
 
     @cached_property
     def _group_variance(self) -> Floats:
@@ -86,8 +93,7 @@ class CurveSmoother(Smoother):
     def _sum_of_squares(self) -> float:
         x, starts = self.groups.x, self.groups.starts
         if self.w.size:
-            squares = np.add.reduceat(self.w**2, starts[:-1]) if starts.size else self.w**2
-            sums = variances(self._variance_tree(squares), self.window, self.degree, x)
+            sums = variances(self._variance_tree(self.w**2), self.window, self.degree, x)
         else:
             sums = self._group_variance
         return float(at_rows(sums, starts).sum())
@@ -105,10 +111,11 @@ class LoessFit(LocalFit):
     """Local regression on one predictor. `fit(x_new, deriv=1)` is the local polynomial's slope."""
 
     _smoother: CurveSmoother
+    _last: CurveSmoother
 
     @cached_property
     def _groups(self) -> Groups:
-        return self._smoother.regroup(self._sample.y, self._weights)
+        return self._last.regroup(self._sample.y)
 
     @cached_property
     def _tree(self) -> Tree:

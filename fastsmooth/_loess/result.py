@@ -12,6 +12,7 @@ from ..kernels._jit import Floats
 from ..kernels._loess.robust import median
 from ..kernels._loess.scores import Scores, score_rows, unit_of
 from .smoother import Smoother
+from .table import Table
 
 _LEAST_RESIDUAL_TRACE = 1e-9  # For each row. Below it the fit interpolates.
 
@@ -29,30 +30,24 @@ class LocalFit(Fit):
     Attributes:
         span: The share of the rows in each window.
         degree: That of the local polynomial.
-        robust: The number of bisquare passes asked for. As in R, `leverage`, `df` and the
-            standard errors are then those of the plain fit, scaled by a robust `sigma`.
+        robust: The number of bisquare passes asked for. As in R, `leverage` and `df` remain
+            those of the plain fit.
     """
 
     _highest_deriv = 1
     _smoother: Smoother
+    _last: Smoother  # That of the last robust pass, if there was one.
 
     def __init__(self, sample: Sample, smoother: Smoother, settings: Settings) -> None:
         self._sample, self._smoother, self._setup = sample, smoother, settings
         self.span, self.degree = smoother.span, smoother.degree
         self.robust, self.criterion = settings.robust, settings.criterion
-        self._fitted, self._weights = smoother.robust(sample.y, settings.robust)
+        self._fitted, self._last = smoother.robust(sample.y, settings.robust)
 
     @cached_property
     def robustness_weights(self) -> Any:
         """The bisquare weight of each input row in the last pass; NaN for a row left out."""
-        return self._sample.relabel(self._sample.in_input_order(self._bisquare))
-
-    @property
-    def _bisquare(self) -> Floats:
-        w = self._smoother.w
-        if self._weights is w:
-            return np.ones(self.n)
-        return self._weights / w if w.size else self._weights
+        return self._sample.relabel(self._sample.in_input_order(self._last.bisquare()))
 
     @cached_property
     def _unit(self) -> float:
@@ -95,7 +90,7 @@ class LocalFit(Fit):
         if smoother.residual_trace < _LEAST_RESIDUAL_TRACE * self.n:
             return math.nan
         scores = self._scores
-        if self._weights is not smoother.w:
+        if self._last is not smoother:
             pseudo = self._pseudo_values()
             scores = self._score(pseudo, smoother.smooth(pseudo))
         total = float(smoother.w.sum()) if smoother.w.size else self.n
@@ -103,7 +98,7 @@ class LocalFit(Fit):
 
     def _pseudo_values(self) -> Floats:
         """Cleveland's stand-ins for y, whose plain fit varies as the robust fit of y does."""
-        w, bisquare = self._smoother.w, self._bisquare
+        w, bisquare = self._smoother.w, self._last.bisquare()
         errors = self._sample.y - self._fitted
         sizes = np.abs(errors) * np.sqrt(w) if w.size else np.abs(errors)
         scale, kept = 6 * median(sizes), bisquare > 0
@@ -120,8 +115,35 @@ class LocalFit(Fit):
         return self._smoother.t_df
 
     def _standard_error(self, points: Floats) -> Floats:
-        return self._noise * np.sqrt(self._smoother.variance(points))
+        return self._noise * np.sqrt(self._last.variance(points))
 
     def _settings(self) -> str:
         robust = f", robust={self.robust}" if self.robust else ""
         return f"span={self.span:.4g}, degree={self.degree}{robust}"
+
+
+class TableFit(LocalFit):
+    """A local regression whose points have several columns: x, and then the sample's others."""
+
+    def __init__(
+        self, sample: Sample, smoother: Smoother, settings: Settings, table: Table
+    ) -> None:
+        super().__init__(sample, smoother, settings)
+        self._table = table
+
+    def _read_new(self, x_new: Any) -> Floats:
+        """New points of any shape, with the columns last."""
+        raise NotImplementedError
+
+    def _all_rows(self) -> Floats:
+        sample = self._sample
+        left_out = self._left_out_points() if sample.left_out else np.nan
+        return sample.in_input_order(np.column_stack([sample.x, sample.others]), left_out)
+
+    def _read_points(self, x_new: Any) -> tuple[Floats, tuple[int, ...]]:
+        points = self._all_rows() if x_new is None else self._read_new(x_new)
+        return points.reshape(-1, points.shape[-1]), points.shape[:-1]
+
+    def _left_out_points(self) -> Floats:
+        assert self._sample.left_out is not None
+        return np.column_stack([self._sample.left_out.x, self._sample.left_out.others])

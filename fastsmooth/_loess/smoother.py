@@ -1,11 +1,18 @@
 """What every local smoother offers: the linear map L from y to the fit, at one span."""
 
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
 from ..kernels._loess.robust import reweigh, rounding_level
+
+
+def level_of(y: Floats, w: Floats) -> float:
+    """The value nearest 0 in the range of y. Taking it off makes no |y| larger."""
+    used = y[w > 0] if w.size else y
+    return float(np.clip(0.0, used.min(), used.max()))
 
 
 class Smoother:
@@ -16,17 +23,23 @@ class Smoother:
     """
 
     w: Floats
+    prior: Floats  # Noise has variance 1 / prior. This is `w` itself, except in a robust pass.
+    rows: int
     span: float
     degree: int
     reach: Floats  # Each row's leverage, over its weight.
     _most_groups_for_exact_df = 1000
 
-    def smooth(self, y: Floats, w: Floats | None = None) -> Floats:
-        """The fit at each row, with the weights `w` in place of the smoother's own if given."""
+    def smooth(self, y: Floats) -> Floats:
+        """The fit at each row."""
+        raise NotImplementedError
+
+    def reweighted(self, y: Floats, w: Floats) -> Self:
+        """The smoother of a robust pass on `y`. Some of its weights `w` may be 0."""
         raise NotImplementedError
 
     def variance(self, points: Floats) -> Floats:
-        """`sum(l**2 / w)` at each point, where the fit there is `l @ y`."""
+        """`sum(l**2 / prior)` at each point, where the fit there is `l @ y`."""
         raise NotImplementedError
 
     def _sum_of_squares(self) -> float:
@@ -40,15 +53,29 @@ class Smoother:
         """The weight of each group's mean (column) in each group's fit (row)."""
         raise NotImplementedError
 
-    def robust(self, y: Floats, passes: int) -> tuple[Floats, Floats]:
-        """The fit after bisquare passes, and its weights: `self.w` itself if no pass was made."""
-        fitted, weights = self.smooth(y), self.w
+    def robust(self, y: Floats, passes: int) -> tuple[Floats, Self]:
+        """The fit after bisquare passes, and the smoother that gave it."""
+        fitted, last = self.smooth(y), self
         for _ in range(passes):
-            reweighted = np.empty(y.size)
-            if not reweigh(y, fitted, self.w, rounding_level(y), np.empty(y.size), reweighted):
+            w = np.empty(y.size)
+            if not reweigh(y, fitted, self.w, rounding_level(y), np.empty(y.size), w):
                 break
-            fitted, weights = self.smooth(y, reweighted), reweighted
-        return fitted, weights
+            last = self.reweighted(y, w)
+            fitted = last.smooth(y)
+        return fitted, last
+
+    def _weights(self) -> Floats:
+        return self.w if self.w.size else np.ones(self.rows)
+
+    def _noise_shares(self) -> Floats:
+        """`w**2 / prior`: the variance of each row's w y."""
+        return self._weights() * self.bisquare()
+
+    def bisquare(self) -> Floats:
+        """Each row's robustness weight."""
+        if self.w is self.prior:
+            return np.ones(self.rows)
+        return self.w / self.prior if self.prior.size else self.w
 
     @property
     def leverage(self) -> Floats:
@@ -61,12 +88,12 @@ class Smoother:
     @cached_property
     def residual_trace(self) -> float:
         """The trace of M = (I - L)(I - L)'."""
-        return max(self.reach.size - 2 * self.trace + self._sum_of_squares(), 0.0)
+        return max(self.rows - 2 * self.trace + self._sum_of_squares(), 0.0)
 
     @cached_property
     def t_df(self) -> float:
         """`tr(M)**2 / tr(M @ M)`: exact for few groups, and otherwise estimated."""
-        rows, first = self.reach.size, self.residual_trace
+        rows, first = self.rows, self.residual_trace
         group = self._group_of_rows()
         counts = np.bincount(group)
         if counts.size > self._most_groups_for_exact_df:
@@ -74,7 +101,7 @@ class Smoother:
             return first / (1 - 0.1 * (1 - first / rows))
         # In each group, L sees y along the weights and puts out a constant. In an orthonormal
         # basis of those two directions, I - L = [[along, across], [0, I]]; elsewhere it is I.
-        w = self.w if self.w.size else np.ones(rows)
+        w = self._weights()
         mean = np.bincount(group, w) / counts
         unevenness = np.sqrt(np.bincount(group, (w / mean[group] - 1) ** 2) / counts)
         scaled = self._group_matrix() * np.sqrt(counts[:, None] / counts)

@@ -23,9 +23,9 @@ def local_sums(tree: Tree, window: Window, degree: int, targets: Floats, request
 
 @portable
 def variance_tree(groups: Groups, window: Window, v: Floats) -> Tree:
-    """What `variances` needs, for groups of positive weight and a value `v` for each."""
+    """What `variances` needs, given a value `v` for each group."""
     tree = empty_tree(groups, 2, nodes_for(window, groups.x.size, NODES_SQUARED))
-    tree.values[1, : v.size] = v
+    tree.values[1, : tree.x.size] = v if tree.x.size == v.size else v[groups.w > 0]
     return grow(tree)
 
 

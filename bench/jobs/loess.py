@@ -1,0 +1,178 @@
+"""Local regression."""
+
+from functools import partial
+
+import numpy as np
+
+from ..job import OURS, Job, Python, R
+
+LARGE = 100_000, 1_000_000
+SECTION = "Local regression"
+
+
+def sample(n, layout="uniform", shuffled=False):
+    from tests.loess_oracle import LAYOUTS
+
+    rng = np.random.default_rng(0)
+    x = np.sort(LAYOUTS[layout](rng, n))
+    y = np.sin(9 * np.linspace(0, 1, n)) + 0.3 * rng.standard_normal(n)
+    order = rng.permutation(n) if shuffled else slice(None)
+    return {"x": x[order], "y": y[order]}
+
+
+def plane(n):
+    rng = np.random.default_rng(0)
+    x = rng.random((n, 2))
+    return {"x": x, "y": np.sin(6 * x[:, 0]) * np.cos(4 * x[:, 1]) + 0.3 * rng.standard_normal(n)}
+
+
+def some_rows(count, d):
+    return np.linspace(0, d["y"].size - 1, count).astype(int)
+
+
+def directly(count, d, span, degree, robust=0):
+    """Weighted least squares at some rows. Robustness weights need every row, so they are ours."""
+    import fastsmooth as fs
+    from tests.loess_oracle import direct_fits
+
+    x, y = d["x"], d["y"]
+    w = np.ones(y.size)
+    if robust:
+        w = fs.loess(x, y, span=span, degree=degree, robust=robust).robustness_weights
+    return direct_fits(x, y, w, x[some_rows(count, d)], span, degree)
+
+
+def precisely(count, d, span, degree):
+    from tests.loess_oracle import precise_fit
+
+    x, y = d["x"], d["y"]
+    return [
+        precise_fit(x, y, np.ones(y.size), x0, span, degree)[0] for x0 in x[some_rows(count, d)]
+    ]
+
+
+def ours(d, **options):
+    import fastsmooth as fs
+
+    return fs.loess(d["x"], d["y"], **options).fitted
+
+
+def with_errors(d, **options):
+    import fastsmooth as fs
+
+    return fs.loess(d["x"], d["y"], **options).se()
+
+
+def fastlowess(d, span, robust=0, **options):
+    from fastlowess import Lowess
+
+    options |= {"boundary_policy": "noboundary", "scaling_method": "mar"}
+    return Lowess(span, iterations=robust, **options).fit(d["x"], d["y"]).y
+
+
+def fastloess(d, span, degree, robust=0, **options):
+    from fastloess import Loess
+
+    options |= {"boundary_policy": "noboundary", "scaling_method": "mar"}
+    options |= {"degree": ("constant", "linear", "quadratic")[degree], "dimensions": d["x"].ndim}
+    return Loess(span, iterations=robust, **options).fit(d["x"].ravel(), d["y"]).y
+
+
+def statsmodels(d, span, robust=0, delta=0.01):
+    from statsmodels.nonparametric.smoothers_lowess import lowess
+
+    return lowess(d["y"], d["x"], span, robust, delta, return_sorted=False)
+
+
+def scikit_misc(d, span, degree):
+    from skmisc.loess import loess
+
+    model = loess(d["x"], d["y"], span=span, degree=degree, statistics="none")
+    model.fit()
+    return model.outputs.fitted_values
+
+
+def r_loess(span, degree, surface="interpolate", largest=np.inf):
+    options = f'span = {span}, degree = {degree}, surface = "{surface}", statistics = "none"'
+    return R(f"loess(y ~ x, {options})$fitted", largest=largest)
+
+
+def job(name, sizes, peers, data=sample, checked=9, check=directly, detailed=True, **options):
+    return Job(
+        SECTION,
+        name,
+        sizes,
+        data,
+        {OURS: Python(partial(ours, **options))} | peers,
+        partial(check, checked, **options),
+        partial(some_rows, checked),
+        detailed,
+    )
+
+
+def lines(span, robust):
+    options = {"span": span, "robust": robust}
+    peers = {
+        "fastlowess": Python(partial(fastlowess, **options)),
+        "fastloess": Python(partial(fastloess, degree=1, **options)),
+        "statsmodels": Python(partial(statsmodels, **options)),
+        "R lowess": R(f"lowess(x, y, f = {span}, iter = {robust})$y"),
+    }
+    name = f"Local line, span {span}" + (f", {robust} robust passes" if robust else "")
+    return job(name, LARGE, peers, detailed=span == 0.3, degree=1, **options)
+
+
+def quadratics(span, name="Local quadratic", sizes=LARGE, **settings):
+    peers = {
+        "fastloess": Python(partial(fastloess, span=span, degree=2)),
+        "scikit-misc": Python(partial(scikit_misc, span=span, degree=2)),
+        "R loess": r_loess(span, 2),
+    }
+    settings |= {"span": span, "degree": 2, "detailed": span == 0.3}
+    return job(f"{name}, span {span}", sizes, peers, **settings)
+
+
+def alone(name, sizes, run, data=sample):
+    return Job(SECTION, name, sizes, data, {OURS: Python(run)}, detailed=False)
+
+
+EXACT_PEERS = {
+    "fastlowess, delta 0": Python(partial(fastlowess, span=0.3, delta=0.0)),
+    "statsmodels, delta 0": Python(partial(statsmodels, span=0.3, delta=0.0)),
+    "R lowess, delta 0": R("lowess(x, y, f = 0.3, iter = 0, delta = 0)$y"),
+    "R loess, direct": r_loess(0.3, 1, "direct", largest=1_000),
+}
+HARD_LAYOUTS = "clusters", "tight clusters", "nested clusters", "cauchy", "geometric", "gap"
+
+JOBS = [lines(span, robust) for robust in (0, 3) for span in (0.3, 0.75)]
+JOBS += [quadratics(span) for span in (0.3, 0.75)]
+JOBS += [quadratics(0.75, "Shuffled x", data=partial(sample, shuffled=True))]
+JOBS += [
+    job("Local line against exact peers", (100, 1_000, 100_000), EXACT_PEERS, span=0.3, degree=1)
+]
+JOBS += [
+    quadratics(span, "Two predictors", LARGE[:1], data=plane, checked=300) for span in (0.3, 0.75)
+]
+JOBS += [
+    job(f"Local quadratic, span {span}", LARGE, {}, detailed=False, span=span, degree=2)
+    for span in (0.001, 0.03, 1)
+]
+JOBS += [
+    job(
+        f"Layout: {name}",
+        LARGE,
+        {},
+        partial(sample, layout=name),
+        4,
+        precisely,
+        False,
+        span=0.3,
+        degree=2,
+    )
+    for name in HARD_LAYOUTS
+]
+JOBS += [
+    alone("Span chosen by LOOCV", (1_000, *LARGE), ours),
+    alone("Standard error at every row", LARGE, partial(with_errors, span=0.3)),
+    alone("Ten million rows, 3 robust passes", (10_000_000,), partial(ours, span=0.3, robust=3)),
+]

@@ -1,0 +1,153 @@
+"""Points with several coordinates, in boxed blocks, and the search for a target's bandwidth.
+
+A block's box bounds the distances of its points. Those bounds bracket the q-th smallest distance,
+and only the blocks that reach into the bracket are looked into. All distances here are squared.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints, kernel, step
+from .._lanes import LANES, if_positive, load, splat, store
+from .vector import bare_kernel, larger, scratch, smaller
+
+BLOCK = LANES
+_THREE_LANES = 3 * LANES
+
+
+class Cloud(NamedTuple):
+    """Padded, with points that count for nothing, to a whole number of lanes of blocks."""
+
+    points: Floats  # A row for each coordinate.
+    counts: Floats  # The rows at each point.
+    low: Floats  # Of each block's box, a row for each coordinate.
+    high: Floats
+    block_counts: Floats
+
+
+@kernel
+def make_cloud(points: Floats, counts: Floats) -> Cloud:
+    """From a row for each point, in an order that keeps neighbours together."""
+    size, dimensions = points.shape
+    blocks = -(-size // (BLOCK * LANES)) * LANES
+    cloud = Cloud(
+        np.empty((dimensions, blocks * BLOCK)),
+        np.zeros(blocks * BLOCK),
+        np.empty((dimensions, blocks)),
+        np.empty((dimensions, blocks)),
+        np.zeros(blocks),
+    )
+    for j in range(size):
+        cloud.counts[j] = counts[j]
+        cloud.block_counts[j // BLOCK] += counts[j]
+    for axis in range(dimensions):
+        for block in range(blocks):
+            low, high = np.inf, -np.inf
+            for j in range(block * BLOCK, (block + 1) * BLOCK):
+                value = cloud.points[axis, j] = points[min(j, size - 1), axis]
+                low, high = min(low, value), max(high, value)
+            cloud.low[axis, block], cloud.high[axis, block] = low, high
+    return cloud
+
+
+@bare_kernel
+def _split(values: Floats, counts: Floats, size: int, pivot: float) -> tuple[float, float, float]:
+    """The count up to `pivot`, the largest value up to it, and the smallest above it."""
+    count, below, above = splat(0.0), splat(-np.inf), splat(np.inf)
+    for first in range(0, size, LANES):
+        value = load(values, first)
+        excess = value - pivot
+        count = if_positive(excess, count, count + load(counts, first))
+        below = if_positive(excess, below, larger(below, value))
+        above = if_positive(excess, smaller(above, value), above)
+    lanes = scratch(_THREE_LANES)
+    for k, part in enumerate((count, below, above)):
+        store(lanes, k * LANES, part)
+    total, low, high = 0.0, -np.inf, np.inf
+    for lane in range(LANES):
+        total += lanes[lane]
+        low, high = max(low, lanes[LANES + lane]), min(high, lanes[2 * LANES + lane])
+    return total, low, high
+
+
+@bare_kernel
+def _bracket(
+    values: Floats, counts: Floats, size: int, wanted: float, slack: float, guess: float
+) -> tuple[float, float]:
+    """Bounds on the least value up to which `wanted` are counted, with at most `slack` between."""
+    low, high, under, over = 0.0, np.inf, 0.0, np.inf
+    pivot, before, counted = guess, 0.0, 0.0
+    for turn in range(1 << 20):
+        count, below, above = _split(values, counts, size, pivot)
+        if count >= wanted:
+            high, over = below, count
+        else:
+            low, under = above, count
+        if low >= high or over - under <= slack:
+            break
+        # The secant aims a little past the answer, to close the bracket from the other side.
+        aim = wanted - 0.5 + (0.4 * slack if count < wanted else -0.4 * slack)
+        pivot, before, counted = (
+            pivot + (aim - count) * (pivot - before) / (count - counted),
+            pivot,
+            count,
+        )
+        if not low <= pivot < high or (turn > 8 and turn % 2):
+            middle = math.sqrt(low) * math.sqrt(high) if low else high / 4
+            pivot = 2 * low if high == np.inf else middle if low <= middle < high else low
+    return min(low, high), high
+
+
+@step
+def _distances_to_boxes(cloud: Cloud, target: Floats, nearest: Floats, farthest: Floats) -> None:
+    for first in range(0, nearest.size, LANES):
+        near, far = splat(0.0), splat(0.0)
+        for axis in range(target.size):
+            before = load(cloud.low[axis], first) - target[axis]
+            after = target[axis] - load(cloud.high[axis], first)
+            gap, reach = larger(larger(before, after), 0.0), smaller(before, after)
+            near, far = near + gap * gap, far + reach * reach
+        store(nearest, first, near)
+        store(farthest, first, far)
+
+
+@bare_kernel
+def squared_bandwidth(
+    cloud: Cloud, target: Floats, rows: int, boxes: Floats, band: Floats, guess: float
+) -> float:
+    """The squared distance of the `rows`-th nearest row. `guess` affects only the time taken.
+
+    `boxes` gets the least and greatest distance of each block. `band` is two rows of work.
+    """
+    nearest, farthest = boxes[0], boxes[1]
+    _distances_to_boxes(cloud, target, nearest, farthest)
+    slack = 0.02 * rows + 4.0 * BLOCK
+    low = _bracket(nearest, cloud.block_counts, nearest.size, rows, slack, guess)[0]
+    high = _bracket(farthest, cloud.block_counts, nearest.size, rows, slack, 1.05 * low)[1]
+    wanted, size = float(rows), 0
+    for block in range(nearest.size):
+        if farthest[block] < low:
+            wanted -= cloud.block_counts[block]
+        elif nearest[block] <= high:
+            distance = splat(0.0)
+            for axis in range(target.size):
+                gap = load(cloud.points[axis], block * BLOCK) - target[axis]
+                distance += gap * gap
+            store(band[0], size, distance)
+            store(band[1], size, load(cloud.counts, block * BLOCK))
+            size += BLOCK
+    return _bracket(band[0], band[1], size, wanted, 0.0, low / 2 + high / 2)[1]
+
+
+@step
+def runs_within(nearest: Floats, limit: float, runs: Ints) -> int:
+    """List the ranges of points whose blocks come nearer than `limit`, and return their number."""
+    count, inside = 0, False
+    for block in range(nearest.size):
+        if (nearest[block] < limit) != inside:
+            runs[count] = block * BLOCK
+            count, inside = count + 1, not inside
+    runs[count] = nearest.size * BLOCK
+    return (count + 1) // 2
