@@ -34,6 +34,12 @@ def band_about(
     return centre - half_width, centre + half_width
 
 
+def with_noise(error: Floats, sigma: Floats | float, weight: Floats | float) -> Floats:
+    """The standard deviation of a new observation about an estimate with this standard error."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.hypot(error, sigma / np.sqrt(weight)))
+
+
 class Fit:
     """A smooth curve fitted to one series. Call it to evaluate the curve.
 
@@ -140,8 +146,7 @@ class Fit:
             w = self._sample.mean_weight if weights is None else read_weights(weights)
             if np.shape(w) not in ((), np.shape(spread)):
                 raise ValueError(f"weights has shape {np.shape(w)}; pass one for each of x_new.")
-            with np.errstate(divide="ignore"):
-                spread = np.hypot(spread, self.sigma / np.sqrt(w))
+            spread = with_noise(spread, self.sigma, w)
         return band_about(self(x_new), spread, self._residual_df, level)
 
     def plot(

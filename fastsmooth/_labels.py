@@ -34,6 +34,22 @@ def labels_of(y: Any) -> Relabel:
     return _unlabelled
 
 
+def series_labels_of(y: Any, along: int) -> tuple[Any, Relabel]:
+    """The names of a data frame's series, and a function that labels a value for each series."""
+    if is_instance(y, "xarray", "DataArray"):
+        dim = y.dims[along]
+        coords = {name: coord for name, coord in y.coords.items() if dim not in coord.dims}
+        dims = [other for other in y.dims if other != dim]
+        return None, partial(sys.modules["xarray"].DataArray, coords=coords, dims=dims)
+    if is_instance(y, "pandas", "DataFrame"):
+        return y.axes[1 - along], _unlabelled
+    if is_instance(y, "polars", "DataFrame") and along == 0:
+        import pandas as pd
+
+        return pd.Index(y.columns), _unlabelled
+    return None, _unlabelled
+
+
 def name_of(values: Any, default: str) -> str:
     """The name of a column, for an axis label."""
     name = getattr(values, "name", None)
@@ -45,7 +61,7 @@ def check_aligned(**columns: Any) -> None:
 
     Rows are paired by position, which for such columns is almost surely not what was meant.
     """
-    indexes = [(name, c.index) for name, c in columns.items() if is_instance(c, "pandas", "Series")]
+    indexes = [(name, c.index) for name, c in columns.items() if hasattr(c, "iloc")]
     for name, index in indexes[1:]:
         first_name, first = indexes[0]
         if len(index) == len(first) and not index.equals(first) and index.isin(first).all():

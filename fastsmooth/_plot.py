@@ -10,9 +10,9 @@ except ImportError as error:
     raise ImportError("Plots need matplotlib: pip install matplotlib") from error
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import EngFormatter, LogFormatter
 
-from ._fit import band_about
+from ._fit import band_about, with_noise
 from ._inputs import Axis, check_choice
 from .kernels._jit import Floats
 
@@ -49,7 +49,7 @@ def label_x(ax: Axes, axis: Axis, name: str) -> None:
     if axis.kind == "dates":
         from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        locator: Any = AutoDateLocator(tz=axis.time_zone)  # type: ignore[no-untyped-call]
+        locator: Any = AutoDateLocator(axis.time_zone, 3, 8)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_locator(locator)
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=axis.time_zone))  # type: ignore[no-untyped-call]
 
@@ -68,7 +68,7 @@ def draw_data(ax: Axes, axis: Axis, x: Floats, y: Floats) -> None:
         for_display(axis, x_edges),
         y_edges,
         np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0),
-        cmap=LinearSegmentedColormap.from_list("rows", ["#cbd5e1", "#526178"]),
+        cmap=LinearSegmentedColormap.from_list("rows", ["#dbe2ea", "#7f8fa6"]),
         norm=LogNorm(1, max(counts.max(), 2)),
         rasterized=True,
     )
@@ -95,9 +95,12 @@ def plot_fit(fit: "Fit", ax: Axes | None, level: float | None, kind: str) -> Axe
     if level is not None:
         spread = fit._standard_error(grid)
         if kind == "prediction":
-            spread = np.hypot(spread, fit.sigma / np.sqrt(sample.mean_weight))
+            spread = with_noise(spread, fit.sigma, sample.mean_weight)
         lower, upper = band_about(curve, spread, fit._residual_df, level)
-        ax.fill_between(shown, lower, upper, color=CURVE_COLOUR, alpha=0.25, linewidth=0, zorder=2)
+        # A prediction band covers most of the data, which must show through it.
+        fill, edge = (0.25, 0.0) if kind == "confidence" else (0.08, 0.8)
+        colours: Any = {"facecolor": (CURVE_COLOUR, fill), "edgecolor": (CURVE_COLOUR, edge)}
+        ax.fill_between(shown, lower, upper, linewidth=0.8, zorder=2, **colours)
     ax.plot(shown, curve, color=CURVE_COLOUR, linewidth=1.8, label=f"df {fit.df:.3g}")
     label_x(ax, sample.axis, sample.names[0])
     ax.set_ylabel(literal(sample.names[1]))
@@ -114,7 +117,7 @@ def plot_path(fit: "Fit", ax: Axes | None) -> Axes:
     ax.plot(df, score, "o-", color=DATA_COLOUR, markersize=3, linewidth=1)
     ax.plot(df[chosen], score[chosen], "o", color=CURVE_COLOUR, label=f"chosen: df {fit.df:.3g}")
     ax.set(xscale="log", xlabel="df", ylabel=fit.criterion.upper())
-    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.6)))
     # The scores near interpolation can be so large that the minimum would look flat.
     low, high = np.nanmin(score), 3 * score[chosen]

@@ -5,6 +5,7 @@ layers either kill a forked child or abort when two threads call at once.
 """
 
 import operator
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ _LEAST_SHARE_NS = 3e5  # Below this much work for each, starting a thread costs 
 _LONGEST_PIECE_NS = 2e8  # Python sees Ctrl-C only between pieces.
 
 _limit: int = numba.config.NUMBA_NUM_THREADS
+_here = threading.local()  # Work that is itself a share starts no further threads.
 
 
 def set_threads(count: int) -> int:
@@ -43,7 +45,7 @@ def share(work: Callable[..., object], count: int, cost_ns: float, *args: Any) -
 
     `cost_ns` is a rough time for all of them on one thread. `work` must release the GIL.
     """
-    if cost_ns < 2 * _LEAST_SHARE_NS or count < 2:
+    if cost_ns < 2 * _LEAST_SHARE_NS or count < 2 or getattr(_here, "sharing", False):
         work(0, count, *args)
         return
     threads = min(_limit, count, int(cost_ns / _LEAST_SHARE_NS))
@@ -51,10 +53,12 @@ def share(work: Callable[..., object], count: int, cost_ns: float, *args: Any) -
     waiting = iter(range(pieces))
 
     def take_pieces() -> None:
+        _here.sharing = True
         try:
             for piece in waiting:
                 work(count * piece // pieces, count * (piece + 1) // pieces, *args)
         finally:
+            _here.sharing = False
             _drain(waiting)  # After an error or Ctrl-C, leave the other threads nothing to start.
 
     with ThreadPoolExecutor(threads) as pool:

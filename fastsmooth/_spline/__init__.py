@@ -1,6 +1,7 @@
 """Cubic smoothing splines."""
 
 from .api import spline
+from .many import SplineFits
 from .one import SplineFit
 
-__all__ = ["SplineFit", "spline"]
+__all__ = ["SplineFit", "SplineFits", "spline"]

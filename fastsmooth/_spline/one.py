@@ -9,6 +9,7 @@ from .._fit import Fit
 from .._sample import Sample
 from ..kernels._jit import Floats
 from ..kernels._spline.fit import choose_lam, solve
+from ..kernels._spline.path import Search
 from ..kernels._spline.series import Rows, to_kernel_lam, whole
 from ..kernels._spline.sweep import FITTED, SLACK
 from .curves import NO_WORK, Curves
@@ -28,8 +29,9 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
         rows = Rows(sample.x, sample.y, sample.w)
         series = whole(rows)
         self._sample, self._smoothness, self._units = sample, smoothness, series[0]
-        smoothness.check_reachable(self._units["distinct"])
-        self._search = None
+        smoothness.check_reachable(int(self._units["distinct"]))
+        self._search: Search | None
+        self._search, self._given_lam = None, smoothness.lam
         if smoothness.lam is None:
             self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
             lam = self._search.lam

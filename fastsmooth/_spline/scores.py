@@ -21,6 +21,7 @@ class Scores:
     _units: Any  # A SERIES record, or an array of them.
     _totals: Floats  # The first axis is the field.
     _kernel_lam: Any
+    _given_lam: Any  # In the user's units, if it is known in those; else None.
 
     def _shaped(self, values: Any) -> Any:
         return float(values)
@@ -54,7 +55,10 @@ class Scores:
     def lam(self) -> Any:
         """The weight of the roughness penalty, for x and the weights as given."""
         lam = self._user_lam()
-        if np.any(((lam == 0) | (lam == np.inf)) & (lam != self._kernel_lam)):
+        if (
+            np.any(((lam == 0) | (lam == np.inf)) & (lam != self._kernel_lam))
+            and self._given_lam is None
+        ):
             warnings.warn(
                 "lam scales as x**3, and is beyond the range of a float for this x. The fit is "
                 "right; to repeat it, pass its df.",
@@ -65,10 +69,9 @@ class Scores:
 
     def _user_lam(self) -> Any:
         with np.errstate(all="ignore"):
-            given = self._smoothness.lam
-            if given is None:
+            if self._given_lam is None:
                 return to_user_lam(self._units, self._kernel_lam)
-            return np.where(np.isnan(self._kernel_lam), np.nan, given)
+            return np.where(np.isnan(self._kernel_lam), np.nan, self._given_lam)
 
     def _score(self, criterion: int) -> Any:
         with np.errstate(all="ignore"):

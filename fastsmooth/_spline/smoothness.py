@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .._inputs import check_at_most_one, check_choice, read_number
 from ..kernels._spline.path import GCV, LOOCV, REML, TARGET_DF
 
@@ -12,7 +14,7 @@ _CRITERIA = {"loocv": LOOCV, "gcv": GCV, "reml": REML}
 class Smoothness(NamedTuple):
     """Exactly one of the three is set."""
 
-    lam: float | None
+    lam: Any  # A number, or an array with one for each series.
     df: float | None
     criterion: str | None
 
@@ -29,8 +31,10 @@ class Smoothness(NamedTuple):
             )
 
 
-def read_smoothness(lam: Any, df: Any, criterion: Any) -> Smoothness:
+def read_smoothness(lam: Any, df: Any, criterion: Any, many: bool) -> Smoothness:
     check_at_most_one(lam=lam, df=df, criterion=criterion)
+    if many and np.ndim(lam):
+        return Smoothness(_read_lams(lam), None, None)
     if lam is not None:
         return Smoothness(read_number(lam, "lam", 0, math.inf), None, None)
     if df is not None:
@@ -38,3 +42,10 @@ def read_smoothness(lam: Any, df: Any, criterion: Any) -> Smoothness:
     if criterion is not None:
         check_choice(criterion, "criterion", _CRITERIA)
     return Smoothness(None, None, criterion or "loocv")
+
+
+def _read_lams(lam: Any) -> Any:
+    lams = np.array(lam, np.float64)
+    if (lams < 0).any():
+        raise ValueError(f"lam holds {np.nanmin(lams)}; pass numbers from 0 to inf.")
+    return lams

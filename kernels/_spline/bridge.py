@@ -107,3 +107,59 @@ def cross_leftward(right: Line, bridge: Bridge) -> Line:
         share * (a10 * spread * level - r0 * slope),
     )
     return pool(inner, beyond)
+
+
+@step
+def _swap(passage: Passage, covariance: Covariance) -> tuple[Passage, Covariance]:
+    """Exchange value and slope in z1."""
+    a00, a01, a10, a11, det_a, b0, b1 = passage
+    c00, c01, c11, det_c = covariance
+    return (a10, a11, a00, a01, -det_a, b1, b0), (c11, c01, c00, det_c)
+
+
+@step
+def _add_noise(covariance: Covariance, variance: Real, v0: Real, v1: Real) -> Covariance:
+    """Add a random multiple of the vector v."""
+    c00, c01, c11, det_c = covariance
+    behind, kink, jump = as_noise(covariance)
+    across = if_positive(kink, jump, c00) * v1 * v1 + kink * (v0 - behind * v1) ** 2
+    return (
+        c00 + variance * v0 * v0,
+        c01 + variance * v0 * v1,
+        c11 + variance * v1 * v1,
+        det_c + variance * across,
+    )
+
+
+@step
+def _as_covariance(noise: Noise) -> Covariance:
+    behind, kink, jump = noise
+    return jump + kink * behind * behind, kink * behind, kink, jump * kink
+
+
+@step
+def compose(first: Bridge, second: Bridge) -> Bridge:
+    """The bridge of two consecutive runs."""
+    (m00, m01, m10, m11, det_m, n0, n1), noise, inner = second
+    # To the first run, the second's rows are one value, `lag` further on, and one slope.
+    weight, lag, spread, mean, trend = inner
+    passage, covariance = lengthen(first[0], _as_covariance(first[1]), lag, weight, mean, 0.0)
+    passage, covariance = _swap(passage, covariance)
+    slope = if_positive(spread, -trend / spread, 0.0)
+    passage, covariance = lengthen(passage, covariance, 0.0, spread, slope, 0.0)
+    (a00, a01, a10, a11, det_a, b0, b1), covariance = _swap(passage, covariance)
+    # Step back by `lag`, and then pass through the second run.
+    m01, m11 = m01 - lag * m00, m11 - lag * m10
+    behind, kink, jump = as_noise(covariance)
+    covariance = _add_noise(_as_covariance(noise), jump, m00, m10)
+    covariance = _add_noise(covariance, kink, m00 * behind + m01, m10 * behind + m11)
+    passage = (
+        m00 * a00 + m01 * a10,
+        m00 * a01 + m01 * a11,
+        m10 * a00 + m11 * a10,
+        m10 * a01 + m11 * a11,
+        det_m * det_a,
+        m00 * b0 + m01 * b1 + n0,
+        m10 * b0 + m11 * b1 + n1,
+    )
+    return passage, as_noise(covariance), cross_leftward(inner, first)

@@ -28,7 +28,7 @@ _LONGEST_STEP = 25.0
 
 
 @step
-def _log_odds(df: float, distinct: int) -> float:
+def _log_odds(df: float, distinct: float) -> float:
     return np.log((abs(df - 2.0) + 1e-15) / (abs(distinct - df) + 1e-15))  # type: ignore[no-any-return]
 
 
@@ -82,7 +82,7 @@ def next_guess(search: Search, series: Series, k: Floats, totals: Floats) -> Flo
         if not k[s, 0] >= 0.0 or search.target > one["distinct"]:
             continue
         miss = _log_odds(df, one["distinct"]) - _log_odds(search.target, one["distinct"])
-        loocv = score(one, totals[s, 0], np.int64(LOOCV), 0.0)  # type: ignore[arg-type]
+        loocv = score(one, totals[s, 0], LOOCV, 0.0)
         record(search, s, k[s, 0], totals[s, 0], miss, loocv)
         path, least = search.path[s, : search.tried[s]], flexibility(one, 0.0)
         met = abs(df - search.target) < _TOLERANCE + 1e-14 * df

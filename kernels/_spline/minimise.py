@@ -68,13 +68,13 @@ def _is_dip(path: Floats, j: int) -> bool:
 
 
 @step
-def _interpolates(path: Floats, j: int, used: int) -> bool:
+def _interpolates(path: Floats, j: int, used: float) -> bool:
     at_end = path[j, PATH_DF] > path[-1, PATH_DF] - 0.5
     return path[j, PATH_DF] > (0.5 if at_end else _INTERPOLATING) * used  # type: ignore[no-any-return]
 
 
 @step
-def _winner(path: Floats, used: int) -> int:
+def _winner(path: Floats, used: float) -> int:
     """The lowest proper minimum, unless one that nearly interpolates clearly predicts better.
 
     GCV at interpolation rests on the closest pair of rows, and is often the lowest by chance. Data
@@ -137,7 +137,7 @@ def _refine(path: Floats, j: int, nodes: Floats, values: Floats) -> tuple[float,
 
 
 @step
-def _decide(path: Floats, used: int, nodes: Floats, values: Floats) -> tuple[float, bool]:
+def _decide(path: Floats, used: float, nodes: Floats, values: Floats) -> tuple[float, bool]:
     """Refine the winner, then any dip that might yet turn out lower."""
     best = _winner(path, used)
     answer = path[best, LOG_LAM]
@@ -169,7 +169,7 @@ def next_minimum(search: Search, series: Series, k: Floats, totals: Floats) -> F
         for j in range(k.shape[1]):
             if k[s, j] >= 0.0:
                 value = score(one, totals[s, j], search.goal, search.line_log_det[s])
-                loocv = score(one, totals[s, j], np.int64(LOOCV), 0.0)  # type: ignore[arg-type]
+                loocv = score(one, totals[s, j], LOOCV, 0.0)
                 record(search, s, k[s, j], totals[s, j], np.log(value + _EXACT_FIT), loocv)
         path = search.path[s, : search.tried[s]]
         if path[0, VALUE] < np.log(2.0 * _EXACT_FIT):

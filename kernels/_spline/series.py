@@ -22,18 +22,23 @@ class Rows(NamedTuple):
 
 
 _PLACE = ["x_first", "y_first", "w_first", "count"]
-_COUNTS = ["used", "distinct"]  # Rows of positive weight, and their distinct x.
-_UNITS = ["x_unit", "y_unit", "w_unit", "y_centre"]
-_EXTREMES = [  # All but the first are in the kernels' units.
+_SURVEYED = [  # Of the rows of positive weight, in the user's units.
+    "used",
+    "distinct",
     "x_before",  # Where the first gap starts.
-    "weight",
-    "least_weight",
-    "least_gap",
-    "least_spacing",  # The least mean gap among a few neighbours.
+    "x_low",
+    "x_high",
+    "y_low",
+    "y_high",
+    "y_centre",
+    "w_unit",  # The largest weight.
+    "w_low",
+    "w_sum",
+    "x_gap",  # The least gap above 0.
+    "x_run",  # The least span above 0 of a few neighbours.
 ]
-SERIES = np.dtype(
-    [(name, np.int64) for name in _PLACE + _COUNTS] + [(name, float) for name in _UNITS + _EXTREMES]
-)
+_DERIVED = ["x_unit", "y_unit", "weight", "least_weight", "least_gap", "least_spacing"]
+SERIES = np.dtype([(n, np.int64) for n in _PLACE] + [(n, float) for n in _SURVEYED + _DERIVED])
 Series = NDArray[Any]  # Of SERIES records.
 
 _NEIGHBOURS = 8
@@ -73,6 +78,16 @@ def flexibility(one: Any, lam: float) -> float:
     return 1.0 / least if lam < least else 1.0 / lam
 
 
+@step
+def set_units(one: Any) -> None:
+    """Derive a series' units from its survey, and its extremes in those units."""
+    span, run = one["x_high"] - one["x_low"], one["x_run"]
+    one["x_unit"], one["y_unit"] = span, 0.5 * one["y_high"] - 0.5 * one["y_low"] + _LEAST_UNIT
+    one["weight"], one["least_weight"] = one["w_sum"] / one["w_unit"], one["w_low"] / one["w_unit"]
+    one["least_gap"] = one["x_gap"] / span
+    one["least_spacing"] = (run / _NEIGHBOURS if run < np.inf else one["x_gap"]) / span
+
+
 @threaded
 @kernel
 def _survey(first: int, last: int, rows: Rows, series: Series) -> None:
@@ -103,15 +118,11 @@ def _survey(first: int, last: int, rows: Rows, series: Series) -> None:
                 least_gap = gap if 0.0 < gap < least_gap else least_gap
                 least_run = run if 0.0 < run < least_run else least_run
                 low, high = y[i] if y[i] < low else low, y[i] if y[i] > high else high
-        one["used"], one["distinct"] = used, distinct
-        if distinct < 2:
-            continue
-        span = previous - start
-        one["x_unit"], one["w_unit"], one["x_before"] = span, most_w, x[0]
-        one["y_unit"], one["y_centre"] = 0.5 * high - 0.5 * low + _LEAST_UNIT, centre
-        one["weight"], one["least_weight"] = weight / most_w, least_w / most_w
-        one["least_gap"] = least_gap / span
-        one["least_spacing"] = (least_run / _NEIGHBOURS if least_run < np.inf else least_gap) / span
+        one["used"], one["distinct"], one["x_before"] = used, distinct, x[0] if x.size else 0.0
+        one["x_low"], one["x_high"], one["y_low"], one["y_high"] = start, previous, low, high
+        one["y_centre"], one["w_unit"], one["w_low"], one["w_sum"] = centre, most_w, least_w, weight
+        one["x_gap"], one["x_run"] = least_gap, least_run
+        set_units(one)
 
 
 @portable

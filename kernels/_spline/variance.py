@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._jit import Floats, kernel, step
+from .._queries import Queries, series_of
 from .._threads import threaded
 from .line import EMPTY, advance, meet, observe
 from .series import Rows, Series, scaled_row
@@ -18,7 +19,7 @@ from .tiles import FLEXIBILITY, LEFT, LONGEST_SEGMENT, RIGHT, Plan, get_line, pl
 @step
 def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> None:
     """Keep the lines at the two ends of the gap before each row, and of the one after the last."""
-    at, first, count = place(plan.lams, j, np.int64(0)), plan.first[j], plan.size[j]  # type: ignore[arg-type]
+    at, first, count = place(plan.lams, j, 0), plan.first[j], plan.size[j]
     k = plan.board[at + FLEXIBILITY]
     left, right = get_line(plan.board, at + LEFT), get_line(plan.board, at + RIGHT)
     for i in range(count):
@@ -36,12 +37,15 @@ def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> N
 @threaded
 @kernel
 def variances(
-    first: int, last: int, rows: Rows, series: Series, plan: Plan, points: Floats, out: Floats
+    first: int, last: int, rows: Rows, series: Series, plan: Plan, queries: Queries, out: Floats
 ) -> None:
-    """Fill `out[s * points.size + j]` in the kernels' units, for sorted points."""
+    """Answer each query in the kernels' units. The points of each series must be sorted."""
     lines, j, i = np.empty((LONGEST_SEGMENT + 1, 6)), -1, 0
+    s = series_of(queries, first)
     for item in range(first, last):
-        s, point = item // points.size, points[item % points.size]
+        while item >= queries.bounds[s + 1]:
+            s += 1
+        point = queries.points[item - queries.bounds[s] * queries.shared]
         one, low, high = series[s], plan.start[s], plan.start[s + 1] - 1
         if high < low:
             continue
@@ -57,7 +61,7 @@ def variances(
             _sweep_segment(rows, one, plan, j, lines)
         while i < plan.size[j] and x[plan.first[j] + i] < point:
             i += 1
-        row, k = plan.first[j] + i, plan.board[place(plan.lams, j, np.int64(0)) + FLEXIBILITY]  # type: ignore[arg-type]
+        row, k = plan.first[j] + i, plan.board[place(plan.lams, j, 0) + FLEXIBILITY]
         left = right = EMPTY
         if row > 0:
             left = lines[i, 0], lines[i, 1], lines[i, 2], 0.0, 0.0
