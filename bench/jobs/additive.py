@@ -68,7 +68,7 @@ def pygam(family, frame):
 
 def contenders(terms, family, is_fixed):
     frame = f"frame <- data.frame(y, {', '.join(f'x{j}' for j in range(terms))})"
-    basis = f', bs = "cr", k = {DF + 1}, fx = TRUE' if is_fixed else f', bs = "cr", k = {BASIS}'
+    basis = f', bs = "cr", k = {DF + 1}, sp = 1e-6' if is_fixed else f', bs = "cr", k = {BASIS}'
     bam = f"bam({formula(terms, basis)}, {family}, frame, discrete = TRUE)"
     text = formula(terms, f", {DF}" if is_fixed else "")
     found = {

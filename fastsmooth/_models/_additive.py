@@ -18,7 +18,7 @@ from ._design import Block
 from ._estimate import Estimate
 from ._families import Family
 from ._linear import LeastSquares, combine, dot, orthonormalise, unit_scale
-from ._nonlinearity import Evidence, Joint
+from ._nonlinearity import Evidence
 from ._sample import Sample
 from ._scoring import Scored, local_scoring
 from ._smoother import MOST_CELLS, Smoother
@@ -26,7 +26,7 @@ from ._spline_term import SplineTerm
 
 _COARSE_STEP, _LAST_STEP = 1e-2, 1e-7  # Of local scoring, on the link scale.
 _TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size near 1.
-_CELLS_AT_FIRST, _CELLS_IN_ALL = 800, 3000
+_CELLS_AT_FIRST, _CELLS_IN_ALL = 2000, 3000
 _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
 _MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher than the last.
@@ -54,9 +54,9 @@ def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares)
         sample.design,
         base + root @ fitter.backfit.coefficients / y_unit,
         first.aliased,
-        root @ fitter.coarse.root,
-        fitter.coarse.covariance() / sample.weights.mean(),
+        root @ fitter.coarse.root / np.sqrt(sample.weights.mean()),
         scored,
+        fitter.coarse.joint,
         fitter.curves(y_unit),
         tuple(fitter.notes(scored)),
     )
@@ -104,7 +104,6 @@ class _Fitter:
 
         in_parallel(make, len(blocks), 10 * rows)
         self.smoothers = [made[j] for j in range(len(blocks))]
-        self.was_free = [smoother.is_free for smoother in self.smoothers]
         self.backfit = Backfit(len(q), len(blocks), rows, bar)
 
     def run(self) -> Scored:
@@ -128,16 +127,18 @@ class _Fitter:
 
     def _settle(self, on_their_own: bool) -> None:
         """Fix the smoothness of the terms that were free."""
-        is_stale, rows = False, self.z.size
+        if not any(smoother.is_chosen for smoother in self.smoothers):
+            return
+        (residual, scatter), is_stale = self._leftover(), False
         # Several terms that each interpolated the rows would leave the fit undetermined.
-        most_df = rows / (1 if len(self.smoothers) == 1 else 2 * len(self.smoothers))
-        for j in np.flatnonzero(self.was_free):
-            smoother = self.smoothers[j]
+        most_df = residual.size / (1 if len(self.smoothers) == 1 else 2 * len(self.smoothers))
+        for j, smoother in enumerate(self.smoothers):
+            if not smoother.is_chosen:
+                continue
             if on_their_own and len(smoother.x) == 1:
-                partial = self.z - self.backfit.fitted(self.q) + self.backfit.parts[j]
-                smoother.choose(partial, self.weights, most_df)
+                smoother.choose(residual + self.backfit.parts[j], self.weights, most_df)
             # Under separation nearly all the weight is on a few rows, and df say nothing of span.
-            elif not smoother.is_penalised and (self.family.is_linear or self._leftover()[1]):
+            elif self.family.is_linear or scatter:
                 smoother.adopt(self.weights)
             smoother.is_free = False
             if (cells := min(smoother.wanted_cells(), self.most_cells)) > 1.5 * smoother.cells:
@@ -158,11 +159,11 @@ class _Fitter:
             if not smoother.is_free:
                 smoother.aim()
         self._choices += 1
-        if any(self.was_free) and self._choices <= _MOST_CHOICES:
+        if any(s.is_free for s in self.smoothers) and self._choices <= _MOST_CHOICES:
             dispersion = None if self.family.is_linear else 1 / self.sample.weights.mean()
             choose_lams(coarse, projection, dot(weights * z, z), dispersion)
         coarse.couple()
-        self.backfit.start(coarse, coarse.solver @ projection)
+        self.backfit.start(coarse, coarse.joint.solve(projection))
         return self.backfit.fitted(self.q)
 
     def _leftover(self) -> tuple[Floats, float]:
@@ -206,13 +207,13 @@ class _Fitter:
         penalty = np.concatenate([np.zeros(len(self.q)), *penalties])
         # Without the linear fit, which the tests do not depend on and which could swamp them.
         projection = coarse.project(self.z - combine(self.backfit.coefficients, self.q))
-        joint = Joint(coarse.gram, coarse.solver, projection, penalty, len(self.q))
+        shared = coarse.joint, projection, penalty
         curves = {}
         for j, (smoother, part) in enumerate(zip(self.smoothers, self.backfit.parts, strict=True)):
             weighted, block = weights * part, coarse.blocks[j]
             linear = coarse.restrict_linear(weighted)
             gain = dot(weighted, part) - linear @ linear + 2 * dot(weighted, residual)
-            dfs = smoother.nonlinear_df, float(np.trace(coarse.transfer[block, block]))
+            dfs = smoother.nonlinear_df, float(np.trace(coarse.joint.shares[j + 1]))
             curves[smoother.term.label] = Curve(
                 smoother,
                 smoother.means(weights * (residual + part)),
@@ -220,8 +221,8 @@ class _Fitter:
                 float(prior.mean()),
                 np.arange(block.start, block.stop),
                 dot(shares, part) / y_unit,
-                coarse.restrict(j, shares),
-                Evidence(joint, block, smoother.modes.smoothness, *dfs, gain, self.was_free[j]),
+                coarse.restrict(j, shares) / np.sqrt(prior.mean()),
+                Evidence(*shared, block, smoother.modes.smoothness, *dfs, gain, smoother.is_chosen),
             )
         for smoother in self.smoothers:
             smoother.release_rows()

@@ -96,7 +96,7 @@ class Backfit:
             pushes[coarse.blocks[j]] = coarse.restrict(j, others)
 
         in_parallel(push, *self._shape)
-        reaction, sizes = np.einsum("ij,j->i", coarse.solver, pushes), np.empty(len(parts))
+        reaction, sizes = coarse.joint.solve(pushes), np.empty(len(parts))
         linear[:] = coarse.root @ reaction[coarse.linear]
 
         def react(j: int) -> None:

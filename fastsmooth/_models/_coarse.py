@@ -1,20 +1,14 @@
-"""The whole additive model in the coarse spaces of its smooths: a few hundred unknowns.
-
-Z holds the orthonormal parametric columns and then each smooth's modes, G = Z'WZ, and u = Z'Wz for
-a working response z. Each block keeps the share T of its partial residual: T is the identity for
-the parametric block, diagonal for a spline, and unsymmetric for local regression. So the
-coefficients satisfy `c = T (u - (G - I) c)`, and `c = M u` with `M = (I + T (G - I))^-1 T`.
-"""
+"""Between the rows and the coarse spaces of all the smooths. The notation is that of `Joint`."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..kernels._jit import Floats
 from ..kernels._models._cells import add_function, add_moments, cross_products
 from ..kernels._threads import share
+from ._joint import Joint
 from ._linear import combine, refit
 from ._smoother import Smoother
 
@@ -36,7 +30,6 @@ class Coarse:
         sizes = [len(q), *(smoother.modes.smoothness.size for smoother in smoothers)]
         self.linear, *self.blocks = (slice(*ends) for ends in pairwise(accumulate([0, *sizes])))
         self.gram = self._gram(sum(sizes))
-        self.transfer = self.solver = self.inverse = np.empty((0, 0))
 
     def _gram(self, size: int) -> Floats:
         upper, rows = np.zeros((size, size)), self.weights.size
@@ -78,23 +71,18 @@ class Coarse:
         return np.concatenate([self.restrict_linear(weighted), *parts])
 
     def couple(self) -> None:
-        """Work out M for the smoothers' present smoothness."""
+        """Take in the smoothers' present smoothness."""
         shares = [(1 - _LEAK) * smoother.transfer() for smoother in self.smoothers]
-        self.transfer = block_diag(np.eye(len(self.q)), *shares)
-        identity = np.eye(len(self.gram))
-        self.inverse = np.linalg.inv(identity + self.transfer @ (self.gram - identity))
-        self.solver = self.inverse @ self.transfer
+        pairs = list(zip(self.smoothers, shares, strict=True))
+        self.joint = Joint(
+            self.gram,
+            [self.linear, *self.blocks],
+            [np.eye(len(self.q)), *shares],
+            [np.zeros((len(self.q),) * 2), *(s.expected_bias(share) for s, share in pairs)],
+        )
 
     def add_modes(self, j: int, coefficients: Floats, values: Floats) -> None:
         """Add smooth j's part of `Z coefficients` to `values`."""
         smoother = self.smoothers[j]
         pieces = np.einsum("ik,k->i", smoother.modes.curves, coefficients[self.blocks[j]])
         add_function(smoother.places, pieces.reshape(-1, 4), values)
-
-    def covariance(self) -> Floats:
-        """The covariance of c: `M G M'`, plus for splines the bias that their penalty expects."""
-        spread = self.transfer @ self.gram @ self.transfer.T
-        for smoother, block in zip(self.smoothers, self.blocks, strict=True):
-            if smoother.is_penalised:
-                spread[block, block] = self.transfer[block, block]
-        return np.asarray(self.inverse @ spread @ self.inverse.T)

@@ -49,7 +49,8 @@ class Curve:
         return plane.remove(np.require(x, requirements="CW"), smoothed.at(x)) / self.y_unit
 
     def modes(self, x: Floats) -> Floats:
-        return self.smoother.grid.evaluate(self.smoother.modes.curves, x)
+        """The coarse curves at `x`, scaled to be orthonormal under the user's weights."""
+        return self.smoother.grid.evaluate(self.smoother.modes.curves / self.weight_unit**0.5, x)
 
     def fine_variance(self, x: Floats) -> Floats:
         """The variance of this smoother on its own that its coarse space misses."""

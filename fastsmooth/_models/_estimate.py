@@ -14,6 +14,7 @@ from ._scoring import Scored
 
 if TYPE_CHECKING:
     from ._curve import Curve
+    from ._joint import Joint
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -22,22 +23,26 @@ _ENTRIES_AT_ONCE = 2**21
 class Estimate:
     """The linear predictor is `coefficients @ X` plus the `curves`, by term, plus the offset.
 
-    At unit dispersion, `covariance` is that of the coefficients of `root' X` followed by those of
-    each curve's modes. Aliased columns have coefficient 0.
+    Aliased columns have coefficient 0. `root' X` is orthonormal under the working weights.
     """
 
     design: Design
     coefficients: Floats
     aliased: Mask
     root: Floats
-    covariance: Floats
     scored: Scored
+    joint: "Joint | None" = None
     curves: dict[str, "Curve"] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @property
     def df(self) -> float:
         return self.root.shape[1] + sum(curve.nonlinear_df for curve in self.curves.values())
+
+    @property
+    def covariance(self) -> Floats:
+        """At unit dispersion, for the coefficients of `root' X` and then each curve's modes."""
+        return np.eye(self.root.shape[1]) if self.joint is None else self.joint.covariance
 
     def predictor(self, encoded: Encoded, rows: int) -> Floats:
         """The linear predictor without its offset, on complete rows."""
@@ -82,7 +87,7 @@ class Estimate:
         return value, np.maximum(variance, 0.0)
 
     def _chunks(self, encoded: Encoded, rows: int) -> Iterator[tuple[slice, Encoded]]:
-        length = _ENTRIES_AT_ONCE // (len(self.covariance) + self.coefficients.size)
+        length = _ENTRIES_AT_ONCE // (self.coefficients.size + (len(self.joint.gram) if self.joint else 0))
         for start in range(0, rows, length):
             part = slice(start, start + length)
             yield part, {source: values[..., part] for source, values in encoded.items()}

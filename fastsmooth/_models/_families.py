@@ -64,8 +64,14 @@ class _Binomial(Family):
     def linearise(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         # Written in the odds, so that neither tail cancels.
         odds = np.exp(np.clip(eta, -30, 30))
-        over_mean, over_rest = 1 + 1 / odds, 1 + odds
-        return y * over_mean + (y - 1) * over_rest, 1 / (over_mean + over_rest)
+        residual = (y - 1) * odds
+        residual += y
+        over_mean = 1 / odds
+        over_mean += 1
+        residual *= over_mean
+        odds += 1
+        odds *= over_mean
+        return residual, np.reciprocal(odds, out=odds)
 
     def loss(self, y: Floats, eta: Floats) -> Floats:
         return np.asarray(2 * (np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))))

@@ -31,10 +31,7 @@ def fit_sample(sample: Sample, family: Family) -> Estimate:
     elif family.is_linear:
         eta = combine(first.coefficients, x) + sample.offset
         scored = Scored(eta, True, np.zeros(eta.size, bool))
-        identity = np.eye(first.root.shape[1])
-        estimate = Estimate(
-            sample.design, first.coefficients, first.aliased, first.root, identity, scored
-        )
+        estimate = Estimate(sample.design, first.coefficients, first.aliased, first.root, scored)
     else:
         estimate = _fit_generalised(sample, family, x, first)
     return replace(estimate, notes=(*_diagnose(sample, family, estimate), *estimate.notes))
@@ -54,7 +51,7 @@ def _fit_generalised(sample: Sample, family: Family, x: Floats, first: LeastSqua
     scored = local_scoring(family, sample, solve, _LAST_STEP)
     coefficients = first.root @ last.coefficients * scale
     root = first.root @ last.root * np.sqrt(sample.y.size)
-    return Estimate(sample.design, coefficients, first.aliased, root, np.eye(len(q)), scored)
+    return Estimate(sample.design, coefficients, first.aliased, root, scored)
 
 
 def warn(notes: Iterable[str]) -> None:

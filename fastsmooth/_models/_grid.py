@@ -61,16 +61,15 @@ class Grid:
         for k, edges in enumerate(self.edges):
             locate(np.require(x[k], requirements="CW"), edges, cells[k], t[k])
         if len(x) == 1:
-            return Places(cells[0], t[0], t[0] * t[0])
+            return Places(cells[0], t[0], t[0, :0])
         return Places(cells[0] * np.uint16(self.edges[1].size - 1) + cells[1], t[0], t[1])
 
     def evaluate(self, pieces: Floats, x: Floats) -> Floats:
         """Each column of `pieces` at the points `x`, a function to a row. Curves go on straight."""
         cell, a, b = self.place(x)
-        a, b = a.astype(np.float64), b.astype(np.float64)
+        a = a.astype(np.float64)
+        b = b if len(x) > 1 else np.clip(a, 0, 1) ** 2
         monomials = np.stack([np.ones_like(a), a, b, a * b], axis=1)
-        if len(x) == 1:
-            monomials[a < 0, 2:] = 0.0
         by_cell = pieces.reshape(self.cells, 4, pieces.shape[1])
         return np.asarray(np.einsum("im,imk->ki", monomials, by_cell[cell]))
 
@@ -109,8 +108,8 @@ class Grid:
         return Modes(lines, curves, sizes**2)
 
 
-def choose_edges(x: Floats, counts: Floats, cells: int, crowding: float) -> Floats:
-    """About `cells` intervals between some of the sorted distinct `x`.
+def choose_edges(x: Floats, counts: Floats | None, cells: int, crowding: float) -> Floats:
+    """About `cells` intervals between some of the sorted distinct `x`, with these `counts` or 1.
 
     Their number per unit of x follows the rows' density to the power `crowding`. The width over
     which a smoothing spline averages follows its power -1/4, and that of local regression -1.
@@ -119,15 +118,13 @@ def choose_edges(x: Floats, counts: Floats, cells: int, crowding: float) -> Floa
         return x.copy()
     stride = 1 + x.size // _POINTS_FOR_KNOTS
     tail = np.arange(min(20 * stride, x.size))
-    gaps = np.flatnonzero(np.diff(x) > (x[-1] - x[0]) / (4 * cells)) if stride > 1 else tail
-    kept = np.unique(
-        np.r_[tail, np.arange(0, x.size, stride), x.size - 1 - tail, gaps, gaps + 1].clip(
-            0, x.size - 1
-        )
-    )
-    middles = np.cumsum(counts) - counts / 2
-    x = x[kept]
-    lengths = (np.diff(x) / (x[-1] - x[0])) ** (1 - crowding) * np.diff(middles[kept]) ** crowding
+    keep = np.zeros(x.size, bool)
+    keep[::stride] = keep[tail] = keep[-1 - tail] = True
+    gaps = np.flatnonzero(np.diff(x) > (x[-1] - x[0]) / (4 * cells))
+    keep[gaps] = keep[gaps + 1] = True
+    kept = np.flatnonzero(keep)
+    x, middles = x[kept], kept if counts is None else (np.cumsum(counts) - counts / 2)[kept]
+    lengths = (np.diff(x) / (x[-1] - x[0])) ** (1 - crowding) * np.diff(middles) ** crowding
     for _ in range(30):  # However wide, a gap in the data needs one cell only.
         lengths = np.minimum(lengths, 1.01 * lengths.sum() / cells)
     along = np.r_[0, np.cumsum(lengths)]

@@ -20,18 +20,17 @@ _SAMPLE_ROWS, _SAMPLE_ROWS_IN_A_WINDOW = 3000, 200
 class LoessTerm(Smoother):
     """A span counts rows, so the smoother is given each point as many times as it has rows."""
 
-    is_penalised = False
     crowding = 0.75
 
     def __init__(self, term: Term, x: Floats, span: float | None, degree: int) -> None:
-        super().__init__(term, x, is_free=span is None)
+        super().__init__(term, x, is_chosen=span is None)
         self.span, self.degree = float(span or 0.5), degree
         self._counts = self.counts()
         self._starts = np.cumsum(self._counts).astype(np.int64) - self._counts.astype(np.int64)
         self._whole_transfer: Floats | None = None
 
     def _as_rows(self, values: Floats) -> Floats:
-        if self.size == self.x.shape[1]:
+        if not self.has_ties:
             return values
         return np.repeat(values, self._counts.astype(np.int64), axis=-1)
 
@@ -110,6 +109,13 @@ class LoessTerm(Smoother):
 
     def smoothed(self, means: Floats) -> "_Loess":
         return _Loess(self._exact, self._exact.regroup(self._as_rows(means)), self._heaviest)
+
+    def expected_bias(self, share: Floats) -> Floats:
+        """A span that was given says nothing of the true curve, so no bias is known."""
+        if not self.is_chosen:
+            return np.zeros_like(share)
+        lost = np.eye(len(share)) - share
+        return np.asarray(lost * (self.modes.smoothness / self.lam) @ lost.T)
 
     def lone_covariance(self) -> Floats:
         return self._measure() @ self._measure().T

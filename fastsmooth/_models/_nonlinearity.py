@@ -1,4 +1,4 @@
-"""The test that a smooth term is no more than linear. The notation is that of the coarse model."""
+"""The test that a smooth term is no more than linear. The notation is that of `Joint`."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..kernels._jit import Floats
+from ._joint import Joint
 
 # How often a linear truth gets any curvature from REML (Crainiceanu and Ruppert 2004, Journal of
 # the Royal Statistical Society B 66, 165-185).
@@ -13,21 +14,15 @@ _CHANCE_OF_CURVATURE = 0.35
 
 
 @dataclass(frozen=True)
-class Joint:
-    """G, M, u and the diagonal penalty; the first `rank` coefficients are parametric."""
-
-    gram: Floats
-    solver: Floats
-    projection: Floats
-    penalty: Floats
-    rank: int
-
-
-@dataclass(frozen=True)
 class Evidence:
-    """`gain` is R's estimate of the rise in deviance without the term's nonlinear part."""
+    """`gain` is R's estimate of the rise in deviance without the term's nonlinear part.
+
+    `projection` is u, and `penalty` that of every coefficient if all the smooths were splines.
+    """
 
     joint: Joint
+    projection: Floats
+    penalty: Floats
     block: slice
     smoothness: Floats
     df: float
@@ -55,7 +50,7 @@ class Evidence:
         Its mean is near `tr(2 S - S^2)`. R takes it to be `tr S`, and so rejects too often.
         """
         gram, solver, block = self.joint.gram, self.joint.solver, self.block
-        own, overlap = solver[block], gram[block, : self.joint.rank]
+        own, overlap = solver[block], gram[block, self.joint.blocks[0]]
         residual = np.eye(len(gram))[block] - gram[block] @ solver
         other = own - overlap @ (overlap.T @ own) + 2 * residual
         mixed, own_own, other_other = (
@@ -73,11 +68,11 @@ class Evidence:
 
         The gain would not do here: the smoothness was chosen to make it large.
         """
-        gram, projection, block = self.joint.gram, self.joint.projection, self.block
-        others = np.isfinite(self.joint.penalty)
+        gram, projection, block = self.joint.gram, self.projection, self.block
+        others = np.isfinite(self.penalty)
         others[block] = False
-        scale = 1 / np.sqrt(1 + self.joint.penalty[others])
-        matrix = gram[np.ix_(others, others)] + np.diag(self.joint.penalty[others] + 1e-12)
+        scale = 1 / np.sqrt(1 + self.penalty[others])
+        matrix = gram[np.ix_(others, others)] + np.diag(self.penalty[others] + 1e-12)
         across = gram[block][:, others] * scale
         explained = np.linalg.solve(matrix * np.outer(scale, scale), across.T).T
         root = np.sqrt(self.smoothness / self.smoothness[0])

@@ -40,7 +40,8 @@ class Likelihood:
         if failed:
             return np.inf, np.zeros(len(members)), np.eye(len(members))
         log_determinant, inverse = 2 * np.log(np.diag(factor)).sum(), lapack.dpotri(factor)[0]
-        inverse = inverse + np.triu(inverse, 1).T
+        inverse = inverse + inverse.T  # LAPACK fills one triangle.
+        inverse[np.diag_indices_from(inverse)] /= 2
         coefficients = inverse @ (scale * self.projection)
         least = self.sum_of_squares - coefficients @ (scale * self.projection)
         least = max(least, 0.0) + 1e-12 * self.sum_of_squares + 1e-300

@@ -29,16 +29,20 @@ class Scored:
 def local_scoring(
     family: Family, sample: Sample, solve: Solve, tolerance: float, start: Floats | None = None
 ) -> Scored:
-    """Call `solve(working response, working weights)` until its fitted values stop moving."""
+    """Call `solve(working response, working weights)` until its fitted values stop moving.
+
+    `start` is overwritten.
+    """
     y, offset = sample.y, sample.offset
     prior = sample.weights[: 1 if sample.weights.strides == (0,) else None] / sample.weights.mean()
     prior = np.broadcast_to(prior, y.size)
     if family.is_linear:
-        return Scored(solve(y - offset, prior.copy()) + offset, True, np.zeros(y.size, bool))
+        return Scored(solve(y - offset if offset.any() else y, prior.copy()) + offset, True, np.zeros(y.size, bool))
     eta = family.start(y) if start is None else start
     for count in range(MOST_STEPS):
         z, weights = family.linearise(y, eta)
-        z += eta - offset
+        z += eta
+        z -= offset
         weights *= prior
         proposal = solve(z, weights)
         proposal += offset
@@ -49,7 +53,7 @@ def local_scoring(
         if (count or start is not None) and np.abs(step).max() > _SAFE_STEP:
             step *= _step_length(family, y, prior, eta, step, weights, z + offset - eta)
         if count + 1 < MOST_STEPS:
-            eta = eta + step
+            eta += step
             del z, weights, proposal, step
     return Scored(
         proposal, converged, certain & (np.abs(proposal - eta) > _DRIFT * np.abs(proposal))

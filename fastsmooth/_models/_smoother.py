@@ -26,18 +26,19 @@ class Smoothed(Protocol):
 class Smoother:
     """One term's rows, merged into its distinct `points`, and its coarse space.
 
-    Until its smoothness is settled a term `is_free`, and acts as a spline with penalty `lam` in its
-    coarse space. That lam is for weights of mean 1 and an x that spans 1.
+    If its smoothness `is_chosen` from the data, a term `is_free` until that is settled, and acts as
+    a spline with penalty `lam` in its coarse space. That lam is for weights of mean 1 and an x
+    that spans 1.
     """
 
-    is_penalised: bool
     crowding: float  # See `choose_edges`.
     grid: Grid
     places: Places
     modes: Modes
 
-    def __init__(self, term: Term, x: Floats, is_free: bool) -> None:
-        self.term, self.x, self.is_free = term, x, is_free
+    def __init__(self, term: Term, x: Floats, is_chosen: bool) -> None:
+        self.term, self.x = term, x
+        self.is_chosen = self.is_free = is_chosen
         self.lam = np.nan
         self.cells = 0
         self.pinned = np.empty(0)  # Rows of huge weight must lie on knots, or their sums cancel.
@@ -60,10 +61,12 @@ class Smoother:
     def nonlinear_df(self) -> float:
         return max(self.trace - int(self.modes.lines.shape[1]), 0.0)
 
+    @property
+    def has_ties(self) -> bool:
+        return self.size < self.x.shape[1]
+
     def counts(self) -> Floats:
-        if self.size == self.point.size:
-            return np.ones(self.size)
-        return np.bincount(self.point).astype(np.float64)
+        return self.sums(np.ones(self.point.size))
 
     def regrid(self, cells: int) -> None:
         self.cells = cells
@@ -71,7 +74,8 @@ class Smoother:
         self.places = self.grid.place(self.x)
 
     def _make_grid(self) -> Grid:
-        edges = choose_edges(self.points[0], self.counts(), self.cells, self.crowding)
+        counts = self.counts() if self.has_ties else None
+        edges = choose_edges(self.points[0], counts, self.cells, self.crowding)
         return curve_grid(np.union1d(edges, self.pinned))
 
     def find_modes(self, weights: Floats) -> None:
@@ -80,6 +84,10 @@ class Smoother:
     def transfer(self) -> Floats:
         """What the smoother makes of its coarse curves."""
         return np.diag(self.modes.shrinkage(self.lam))
+
+    def expected_bias(self, share: Floats) -> Floats:
+        """The covariance of what the transfer `share` loses of a curve drawn from lam's prior."""
+        raise NotImplementedError
 
     def sums(self, values: Floats) -> Floats:
         """The sum of `values` over the rows at each point."""
@@ -94,8 +102,11 @@ class Smoother:
 
     def reweight(self, weights: Floats) -> None:
         """Get the exact smoother ready for these weights."""
-        self.totals = self.sums(weights)
-        np.maximum(self.totals, 1e-300, out=self.totals)
+        if self.has_ties or weights.min() < weights.max():
+            self.totals = self.sums(weights)
+            np.maximum(self.totals, 1e-300, out=self.totals)
+        else:
+            self.totals = weights
         self._prepare()
 
     def find_change(self, residual: Floats, part: Floats, weights: Floats, out: Floats) -> None:

@@ -15,11 +15,10 @@ from ._smoother import Smoother
 
 
 class SplineTerm(Smoother):
-    is_penalised = True
     crowding = 0.25
 
     def __init__(self, term: Term, x: Floats, df: float | None) -> None:
-        super().__init__(term, x, is_free=df is None)
+        super().__init__(term, x, is_chosen=df is None)
         self.df = df
         if df is not None and df > self.size - 1:
             raise ValueError(
@@ -73,6 +72,9 @@ class SplineTerm(Smoother):
 
     def smoothed(self, means: Floats) -> "_Spline":
         return _Spline(self._fit(means))
+
+    def expected_bias(self, share: Floats) -> Floats:
+        return share - share * share
 
     def lone_covariance(self) -> Floats:
         return np.diag(np.r_[np.ones(self.modes.lines.shape[1]), self.modes.shrinkage(self.lam)])

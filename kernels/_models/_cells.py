@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from .._jit import Floats, kernel, step
 from .._lanes import LANES, Real, load, store
 
+_BLOCK = 512
+
 # The 16 products of two cells' monomials fill the lanes. These mark the lanes of each monomial.
 _SELECTORS = np.r_[np.kron(np.eye(4), np.ones(4)), np.kron(np.ones(4), np.eye(4))].ravel()
 
@@ -22,28 +24,38 @@ class Places(NamedTuple):
 
     cell: NDArray[np.uint16]
     a: NDArray[np.float32]
-    b: NDArray[np.float32]
+    b: NDArray[np.float32]  # Empty on a line.
+
+
+@step
+def _coordinates(places: Places, i: int) -> tuple[float, float]:
+    a = np.float64(places.a[i])
+    return a, np.float64(places.b[i]) if places.b.size else a * a
 
 
 @kernel
 def locate(x: Floats, edges: Floats, cell: NDArray[np.uint16], t: NDArray[np.float32]) -> None:
     """Find the interval of `edges` that holds each x, and how far across it x is."""
-    for i in range(x.size):
-        low, size = np.uint64(0), np.uint64(edges.size - 1)
-        while size > 1:
-            half = size >> np.uint64(1)
-            low += half * np.uint64(x[i] >= edges[low + half])
-            size -= half
-        cell[i] = low
-        t[i] = (x[i] - edges[low]) / (edges[low + np.uint64(1)] - edges[low])
+    low = np.empty(_BLOCK, np.uint64)
+    for first in range(0, x.size, _BLOCK):
+        block, size = x[first : first + _BLOCK], edges.size - 1
+        for i in range(block.size):
+            low[i] = 0
+        while size > 1:  # One step of bisection for a whole block leaves no branch to mispredict.
+            half = np.uint64(size // 2)
+            for i in range(block.size):
+                low[i] += half * np.uint64(block[i] >= edges[low[i] + half])
+            size -= size // 2
+        for i in range(block.size):
+            left, right = edges[low[i]], edges[low[i] + np.uint64(1)]
+            cell[first + i], t[first + i] = low[i], (block[i] - left) / (right - left)
 
 
 @kernel
 def add_moments(places: Places, values: Floats, sums: Floats) -> None:
     """Add `values` times each monomial to the row of `sums` for its cell."""
     for i in range(values.size):
-        cell, a, b = places.cell[i], np.float64(places.a[i]), np.float64(places.b[i])
-        value = values[i]
+        cell, (a, b), value = places.cell[i], _coordinates(places, i), values[i]
         sums[cell, 0] += value
         sums[cell, 1] += value * a
         sums[cell, 2] += value * b
@@ -54,14 +66,13 @@ def add_moments(places: Places, values: Floats, sums: Floats) -> None:
 def add_function(places: Places, pieces: Floats, values: Floats) -> None:
     """Add the function with these `pieces` to `values`."""
     for i in range(values.size):
-        cell, a, b = places.cell[i], places.a[i], places.b[i]
+        cell, (a, b) = places.cell[i], _coordinates(places, i)
         low = pieces[cell, 0] + pieces[cell, 1] * a
         values[i] += low + (pieces[cell, 2] + pieces[cell, 3] * a) * b
 
 
 @step
-def _monomials(places: Places, i: int, selectors: tuple[Real, ...]) -> Real:
-    a, b = np.float64(places.a[i]), np.float64(places.b[i])
+def _monomials(a: float, b: float, selectors: tuple[Real, ...]) -> Real:
     return selectors[0] + selectors[1] * a + selectors[2] * b + selectors[3] * (a * b)
 
 
@@ -82,7 +93,8 @@ def _add_products(
     left, right = _four(selectors, 0), _four(selectors, 4 * LANES)
     for i in range(weights.size):
         at = (np.int64(one.cell[i]) * stride + np.int64(other.cell[i])) * LANES
-        product = _monomials(one, i, left) * weights[i] * _monomials(other, i, right)
+        (a, b), (c, d) = _coordinates(one, i), _coordinates(other, i)
+        product = _monomials(a, b, left) * weights[i] * _monomials(c, d, right)
         store(sums, at, load(sums, at) + product)
 
 
