@@ -11,7 +11,7 @@ SECTION = "Local regression"
 
 
 def sample(n, layout="uniform", shuffled=False):
-    from tests.loess_oracle import LAYOUTS
+    from tests.loess.oracles import LAYOUTS
 
     rng = np.random.default_rng(0)
     x = np.sort(LAYOUTS[layout](rng, n))
@@ -33,7 +33,7 @@ def some_rows(count, d):
 def directly(count, d, span, degree, robust=0):
     """Weighted least squares at some rows. Robustness weights need every row, so they are ours."""
     import fastsmooth as fs
-    from tests.loess_oracle import direct_fits
+    from tests.loess.oracles import direct_fits
 
     x, y = d["x"], d["y"]
     w = np.ones(y.size)
@@ -43,7 +43,7 @@ def directly(count, d, span, degree, robust=0):
 
 
 def precisely(count, d, span, degree):
-    from tests.loess_oracle import precise_fit
+    from tests.loess.oracles import precise_fit
 
     x, y = d["x"], d["y"]
     return [
@@ -87,7 +87,7 @@ def statsmodels(d, span, robust=0, delta=0.01):
 def scikit_misc(d, span, degree):
     from skmisc.loess import loess
 
-    model = loess(d["x"], d["y"], span=span, degree=degree, statistics="none")
+    model = loess(d["x"], d["y"], span=span, degree=degree, trace_hat="approximate")
     model.fit()
     return model.outputs.fitted_values
 

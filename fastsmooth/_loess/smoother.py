@@ -97,8 +97,7 @@ class Smoother:
         group = self._group_of_rows()
         counts = np.bincount(group)
         if counts.size > self._most_groups_for_exact_df:
-            # Most eigenvalues of M are 0 or 1, so tr(M @ M) falls only a little short of tr(M).
-            return first / (1 - 0.1 * (1 - first / rows))
+            return first  # Most eigenvalues of M are close to 0 or 1, so tr(M @ M) is close too.
         # In each group, L sees y along the weights and puts out a constant. In an orthonormal
         # basis of those two directions, I - L = [[along, across], [0, I]]; elsewhere it is I.
         w = self._weights()

@@ -16,23 +16,19 @@ from .._jit import Floats, Ints, kernel, portable
 from .careful import SUMS, Results, fit_carefully
 from .sliding import slide
 from .tree import NODES, Tree, empty_tree, grow
-from .windows import Groups, Window
+from .windows import Groups, Window, farthest, rows_about, search, weight_at
 
 _SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
-_SMALLEST_WINDOW_FOR_BLOCKS = 400
-
-
-@portable
-def window_groups(window: Window) -> int:
-    """About how many groups a window holds."""
-    return max(1, int(window.x.size * window.share))
+_SMALLEST_WINDOW_FOR_BLOCKS, _FEWEST_TARGETS_FOR_BLOCKS = 400, 24
 
 
 @portable
 def nodes_for(window: Window, targets: int, nodes: int) -> int:
     """`nodes` if blocks would save time for this many targets, and otherwise 0."""
-    size = window_groups(window)
-    return nodes if size > _SMALLEST_WINDOW_FOR_BLOCKS and targets * size > 4 * window.x.size else 0
+    size = window.size
+    return (
+        nodes if size > _SMALLEST_WINDOW_FOR_BLOCKS and targets > _FEWEST_TARGETS_FOR_BLOCKS else 0
+    )
 
 
 @portable
@@ -41,7 +37,7 @@ def evaluate_carefully(
 ) -> None:
     """Take the second path for `targets[which]`."""
     pieces = 1 + which.size // 512
-    size = window_groups(window)
+    size = window.size
     each = _CAREFUL_NS if tree.places.size else 50.0 + 0.5 * size
     cost_ns = each * which.size * (1 + len(out.requests))
     fit_carefully(pieces, cost_ns, pieces, tree, window, targets, which, degree, deriv, out)
@@ -65,6 +61,28 @@ def _doubtful(reach: Floats) -> Ints:
     return which
 
 
+@kernel
+def _groups_near(groups: Groups, window: Window, targets: Floats, which: Ints) -> Groups:
+    """The groups in the windows of `targets[which]`, and the next with any weight on each side."""
+    x, size = groups.x, groups.x.size
+    near_x, near_w, near_y = np.empty(size), np.empty(size), np.empty(size)  # Little is touched.
+    start = done = kept = 0
+    edges = (0, 0, 0)
+    for i in which:
+        start = search(x, window.far, targets[i], 0.0, start)
+        h = abs(farthest(x, window.far, targets[i], start) - targets[i]) * window.stretch
+        edges = rows_about(x, targets[i], h * (1 + 1e-15), edges)
+        first = max(edges[0] - 1, done)
+        while first > done and weight_at(groups.w, first) == 0:
+            first -= 1
+        done = first
+        while done < size and (done <= edges[2] or kept == 0 or near_w[kept - 1] == 0):
+            near_x[kept], near_y[kept] = x[done], groups.y[done]
+            near_w[kept] = weight_at(groups.w, done)
+            done, kept = done + 1, kept + 1
+    return Groups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
+
+
 @portable
 def evaluate_into(
     groups: Groups,
@@ -76,7 +94,7 @@ def evaluate_into(
     reach: Floats,
 ) -> None:
     """`evaluate`, into arrays of the targets' size."""
-    size = window_groups(window)
+    size = window.size
     # Each piece begins by summing a whole window. An even number of them suits two threads.
     share = max(2048.0, 0.28 * size * targets.size / groups.x.size)
     pieces = 1 if targets.size <= share else 2 * int(0.5 * targets.size / share + 0.99)
@@ -97,7 +115,9 @@ def evaluate_into(
     )
     which = _doubtful(reach)
     if which.size:
-        tree = grow(empty_tree(groups, 2, nodes_for(window, which.size, NODES)))
+        few = 16 * which.size < groups.x.size
+        near = _groups_near(groups, window, targets, which) if few else groups
+        tree = grow(empty_tree(near, 2, nodes_for(window, which.size, NODES)))
         evaluate_carefully(tree, window, degree, targets, which, deriv, plain_results(fit, reach))
 
 

@@ -71,15 +71,17 @@ def next_span(trials: Floats, plan: Plan) -> float:
         return max(fewest, int(smallest / ratio)) / rows
     best = best_trial(trials)
     for k in range(len(trials)):
-        # A dip that is within a few df of the best may hide a lower point.
+        # Scores are jagged, so a lower one may hide in any dip or beside any near rival.
+        excess = (trials[k, 2] / trials[best, 2] - 1) * rows  # In df, roughly.
         dips = 0 < k < len(trials) - 1 and trials[k - 1, 2] > trials[k, 2] < trials[k + 1, 2]
-        if k != best and not (dips and trials[k, 2] < trials[best, 2] * (1 + 2 / rows)):
+        if k != best and not (ratio > 1 and 1e-6 < excess < (2.0 if dips else 0.5)):
             continue
+        gap = resolution if k == best or dips else resolution**3
         count = round(trials[k, 0] * rows)
         for side in (-1, 1):
             if 0 <= k + side < len(trials):
                 other = round(trials[k + side, 0] * rows)
-                if max(count, other) > min(count, other) * resolution + 1:
+                if max(count, other) > min(count, other) * gap + 1:
                     return round(math.sqrt(count * other)) / rows
             else:
                 beyond = min(max(int(count * resolution**-side) + int(side < 0), fewest), most)

@@ -34,7 +34,7 @@ class Window(NamedTuple):
     x: Floats
     far: Floats
     stretch: float  # Of the bandwidth, for a span above 1.
-    share: float  # Of the rows in each window.
+    size: int  # No window holds more groups than this.
 
 
 @step
@@ -119,7 +119,7 @@ def window_of(groups: Groups, span: float) -> Window:
     count = neighbours(row_count(groups), span)
     ties = groups.starts.size > 0
     far = _far_ends(groups.x, groups.starts, count) if ties else groups.x[count - 1 :]
-    return Window(groups.x, far, math.sqrt(min(max(span, 1.0), 1e24)), min(span, 1.0))
+    return Window(groups.x, far, math.sqrt(min(max(span, 1.0), 1e24)), min(count, groups.x.size))
 
 
 @bare_kernel
