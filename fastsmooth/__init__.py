@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import kernels
-from ._spline import SplineFit, spline
+from ._spline import SplineFit, SplineFits, spline
 from .kernels._threads import set_threads
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ __all__ = [
     "Decomposition",
     "Model",
     "SplineFit",
+    "SplineFits",
     "anova",
     "basis",
     "cross_validate",

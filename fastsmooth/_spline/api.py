@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from .._route import Smoother, dimensions, is_lazy, route
+from .._many.route import Smoother, dimensions, is_lazy, route
 from .._sample import read_sample
 from .many import SplineFits
 from .one import SplineFit

@@ -54,10 +54,10 @@ class ChunkedSplineFit(Scores):
 
     def _survey(self) -> Series:
         """Check the order, and give each chunk the series' units and the x that precedes it."""
-        surveys, lasts = zip(*self._each_chunk(partial(_survey_chunk, self._axis)), strict=True)
+        surveys, last_xs = zip(*self._each_chunk(partial(_survey_chunk, self._axis)), strict=True)
         chunks = np.concatenate(surveys)
         self._filled = np.flatnonzero(chunks["count"])
-        firsts, lasts = chunks["x_before"][self._filled], np.take(lasts, self._filled)
+        firsts, lasts = chunks["x_before"][self._filled], np.take(last_xs, self._filled)
         if (falls := np.flatnonzero(firsts[1:] < lasts[:-1])).size:
             raise _unsorted(f"at the start of chunk {self._filled[falls[0] + 1]}")
         series = merge_surveys(chunks)
@@ -146,7 +146,8 @@ def _aligned(x: Any, y: Any, weights: Any) -> list[Any]:
     for name, array in arrays.items():
         if array.shape != arrays["y"].shape:
             raise ValueError(
-                f"{name} has shape {array.shape} for {arrays['y'].size} rows; pass one value for each row."
+                f"{name} has shape {array.shape} for {arrays['y'].size} rows; "
+                "pass one value for each row."
             )
     return [array.rechunk(arrays["y"].chunks) for array in arrays.values()]
 

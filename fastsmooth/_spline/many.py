@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._batch import Batch
-from .._fits import Fits, in_parts, report_unusable
+from .._many.batch import Batch
+from .._many.fits import Fits, in_parts, report_unusable
 from ..kernels._jit import Floats, Ints
 from ..kernels._queries import Queries
 from ..kernels._spline.fit import (
@@ -105,7 +105,7 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
         return self._batch.per_series(values)
 
     @property
-    def n(self) -> Any:  # type: ignore[override]
+    def n(self) -> Any:
         """The number of usable rows."""
         return self._shaped(self._units["used"].astype(np.int64))
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._fits import in_parts
+from .._many.fits import in_parts
 from ..kernels._jit import Floats
 from ..kernels._spline.fit import drive_search, wanted_by
 from ..kernels._spline.series import Rows, Series, flexibilities, set_units, to_user_lam

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._batch import Batch, Groups
-from ._fit import Fit, band_about, with_noise
-from ._inputs import as_column, check_choice
-from ._progress import progress
-from .kernels._jit import Floats, Ints
-from .kernels._queries import Queries
-from .kernels._threads import share
+from .._fit import Fit, band_about, with_noise
+from .._inputs import as_column, check_choice
+from .._progress import progress
+from ..kernels._jit import Floats, Ints
+from ..kernels._queries import Queries
+from ..kernels._threads import share
+from .batch import Batch
+from .groups import Groups
 
 _ROWS_PER_PART = 100_000  # A part's rows stay in the cache through all rounds of a search.
 _LONG_RUN_NS = 5e8
@@ -155,12 +156,12 @@ class Fits:
             return values
         order = np.argsort(x, axis=None)[: np.count_nonzero(~np.isnan(x))]
         series = batch.count.size
-        values = answer(Queries(x.ravel()[order], np.arange(series + 1) * order.size, True))
-        values = values.reshape(series, order.size)
+        queries = Queries(x.ravel()[order], np.arange(series + 1) * order.size, True)
+        table = answer(queries).reshape(series, order.size)
         if not np.array_equal(order, np.arange(x.size)):
-            ascending, values = values, np.full((series, x.size), np.nan)
-            values[:, order] = ascending
-        return batch.place_points(values, x.shape)
+            ascending, table = table, np.full((series, x.size), np.nan)
+            table[:, order] = ascending
+        return batch.place_points(table, x.shape)
 
     def __getitem__(self, key: Any) -> Fit:
         """One series, by label or index, as a fit of its own whose rows are in order of x."""

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._batch import Batch, read_groups, read_stack
-from ._labels import is_instance
+from .._labels import is_instance
+from .batch import Batch
+from .groups import read_groups
+from .stack import read_stack
 
 
 class Smoother(NamedTuple):
@@ -55,7 +57,7 @@ def route(smoother: Smoother, x: Any, y: Any, weights: Any, axis: Any, dim: Any,
     if is_lazy(y) and ndim == 1:
         return smoother.chunked(x, y, weights)
     if is_lazy(y):
-        from ._lazy import LazyFits
+        from .lazy import LazyFits
 
         if smoother.shared:
             raise ValueError("shared does not take Dask arrays; choose the smoothness on a sample.")

@@ -7,8 +7,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ._batch import Batch, read_stack
-from ._labels import labels_of, series_labels_of
+from .._labels import labels_of, series_labels_of
+from .batch import Batch
+from .stack import read_stack
 
 _PER_ROW = "fitted", "residuals", "leverage"
 _PER_SERIES = "df", "loocv", "gcv", "sigma", "n", "lam", "span"

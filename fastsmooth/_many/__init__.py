@@ -1,0 +1,1 @@
+"""What smoothers share for many series: reading them, their results, and Dask arrays of them."""
