@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import kernels
+from ._loess import LoessFit, SurfaceFit, VaryingFit, loess
 from ._spline import SplineFit, SplineFits, spline
 from .kernels._threads import set_threads
 
@@ -13,15 +14,19 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Decomposition",
+    "LoessFit",
     "Model",
     "SplineFit",
     "SplineFits",
+    "SurfaceFit",
+    "VaryingFit",
     "anova",
     "basis",
     "cross_validate",
     "decompose",
     "gam",
     "kernels",
+    "loess",
     "set_threads",
     "spline",
 ]
