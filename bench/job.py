@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 OURS = "fastsmooth"  # The contender that ratios are taken for. Others so named are not peers.
+BARE = f"{OURS}'s bare kernel"  # Where no peer does a job, what its cost is stated over.
 SCRATCH = Path(__file__).parents[1] / ".benchmarks"
 
 Data = dict[str, Any]

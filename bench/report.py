@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from .job import OURS, Job, all_jobs
+from .job import BARE, OURS, Job, all_jobs
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 _CHARTED = "Spline, fixed lam"
@@ -66,7 +66,10 @@ def _full_table(job: Job, by_size: dict[int, list[Result]]) -> str:
 def _brief_cell(results: list[Result]) -> str:
     ours, peer = next((r for r in results if r.name == OURS), None), _fastest_peer(results)
     against = f"<br>{_ratio(results)} {peer.name}, {_cell(peer, False)}" if peer else ""
-    return _cell(ours, False) + against
+    bare = next((r for r in results if r.name == BARE), None)
+    if bare and bare.seconds and ours and ours.seconds:
+        against += f"<br>{ours.seconds / bare.seconds:.1f} times the bare kernel"
+    return _cell(ours, memory=not against) + against
 
 
 def tables(results: list[Result]) -> dict[str, str]:

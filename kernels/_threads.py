@@ -81,6 +81,8 @@ def threaded(work: Callable[..., object]) -> Callable[..., None]:
         def run_here(count, cost_ns, *args):  # type: ignore[no-untyped-def]
             work(numba.int64(0), count, *args)
 
+        # Machine code is linked by name, and code cached by other processes can share a number.
+        run_here.__qualname__ = f"run_{work.__qualname__}"
         return run_here
 
     overload(run, jit_options=OPTIONS)(compiled)

@@ -127,3 +127,7 @@ JOBS += [
     )
     for kind, contenders, reference in KINDS
 ]
+JOBS += [
+    Job("Splines", f"Scale, {kind}", (10**6, 10**7), sample, {OURS: peers[OURS]}, detailed=False)
+    for kind, peers, _ in KINDS
+]

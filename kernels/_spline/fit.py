@@ -17,7 +17,7 @@ from .sweep import FITTED, LIKELIHOOD, SCORES, sweep
 def begin_search(series: Series, goal: int, target: float) -> tuple[Search, Floats]:
     """A search for each series, and the flexibilities `k[series, :]` that it asks for first."""
     if goal == TARGET_DF:
-        search = new_search(series.size, goal, target, MOST_STEPS)
+        search = new_search(series.size, goal, target, np.int64(MOST_STEPS))
         return search, first_guess(search, series)
     k = first_grid(series)
     return new_search(series.size, goal, target, k.shape[1] + MOST_REFINEMENTS), k

@@ -28,7 +28,7 @@ class Search(NamedTuple):
 
 
 @kernel
-def new_search(count: int, goal: int, target: float, room: int) -> Search:
+def new_search(count: int, goal: int, target: float, room: Any) -> Search:
     lam = np.empty(count)
     for s in range(count):
         lam[s] = np.nan
