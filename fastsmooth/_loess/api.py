@@ -10,8 +10,8 @@ from .._inputs import as_column, check_at_most_one, check_choice, read_number, r
 from .._sample import Sample, read_sample
 from ..kernels._jit import Floats
 from ..kernels._loess.choice import span_by_df, span_by_robust_criterion
-from ..kernels._loess.search import best_trial
-from ..kernels._loess.windows import merge_ties
+from ..kernels._loess.search import best_span
+from ..kernels._loess.windows import LEAST_WEIGHT, merge_ties
 from .choice import Maker, search_criterion, search_df
 from .curve import CurveSmoother, LoessFit
 from .result import Settings
@@ -89,11 +89,11 @@ def _fit_curve(sample: Sample, options: _Options) -> LoessFit:
     groups, trials = merge_ties(sample.x, sample.y, w), None
     if df is not None:
         df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
-        span = _best_span(span_by_df(sample.y.size, groups, degree, df))
+        span = best_span(span_by_df(sample.y.size, groups, degree, df))
     elif span is None:
         gcv = criterion == "gcv"
         trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
-        span = _best_span(trials)
+        span = best_span(trials)
     smoother = CurveSmoother(groups, w, span, degree)
     return LoessFit(sample, smoother, Settings(robust, criterion, trials, weight_unit))
 
@@ -148,13 +148,9 @@ def _choose(make: Maker, y: Floats, terms: int, options: _Options) -> tuple[Smoo
         return make(options.span), None
     if options.df is not None:
         df = read_number(options.df, "df", min(terms, y.size), y.size)
-        return make(_best_span(search_df(make, y, terms, df))), None
+        return make(best_span(search_df(make, y, terms, df))), None
     trials = search_criterion(make, y, terms, options.criterion == "gcv", options.robust)
-    return make(_best_span(trials)), trials
-
-
-def _best_span(trials: Floats) -> float:
-    return float(trials[best_trial(trials), 0])
+    return make(best_span(trials)), trials
 
 
 def _check_varied(columns: Floats, table: Table) -> None:
@@ -199,4 +195,4 @@ def _read_flag(value: Any, name: str) -> bool:
 def _scaled_weights(sample: Sample) -> tuple[Floats, float]:
     """Weights of at most 1, so that their products and squares stay in range."""
     unit = float(sample.w.max()) if sample.w.size else 1.0
-    return sample.w / unit if sample.w.size else sample.w, unit
+    return np.maximum(sample.w / unit, LEAST_WEIGHT) if sample.w.size else sample.w, unit

@@ -9,6 +9,7 @@ from ..kernels._jit import Floats
 from ..kernels._loess.scores import score_rows, unit_of
 from ..kernels._loess.search import (
     Plan,
+    best_span,
     best_trial,
     criterion_of,
     next_span,
@@ -40,7 +41,7 @@ def search_criterion(make: Maker, y: Floats, terms: int, gcv: bool, passes: int 
     if not gcv and np.isinf(trials[:, 2]).all():
         return search_criterion(make, y, terms, True, passes)
     for _ in range(2 if passes else 0):
-        plain = make(trials[best_trial(trials), 0])
+        plain = make(best_span(trials))
         kept = plain.robust(y, passes)[1].bisquare() > 0
         if kept.all():
             break

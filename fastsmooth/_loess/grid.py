@@ -4,8 +4,10 @@ A cell is judged by the fourth differences of its nodes' fits and by exact fits 
 points. One that holds fewer points than it would need nodes is left to exact fits altogether.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -14,11 +16,11 @@ from ..kernels._loess.cells import NODES, Cells, interpolate
 from ..kernels._loess.direct import Job
 from .space import FIT, REACH, Space
 
-_TOLERANCE = {2: 0.014, 3: 0.04, 4: 0.1}  # As a share of the surface's curvature, by dimensions.
+_TOLERANCE = {2: 0.009, 3: 0.04, 4: 0.1}  # As a share of the surface's curvature, by dimensions.
 _REACH_TOLERANCE = 0.05  # Relative.
 _PILOT_POINTS = 48
 _CHECKS = 3  # In each cell.
-_UNSEEN = 4.0  # The largest error at any row is seldom over this many times the largest seen.
+_UNSEEN = 5.0  # The largest error at any row is seldom over this many times the largest seen.
 _BUDGET_NS = 10_000  # For each row. Once it is spent, the tolerance grows with the overrun.
 
 
@@ -54,6 +56,12 @@ class Grid:
             *(np.array([getattr(c, name) for c in cells]) for name in Cells._fields)
         )
         self._row_of = {}
+
+    def for_job(self, job: Job) -> Self:
+        """The same cells, with another job's values. `error` still describes the first job."""
+        other = copy(self)
+        other.values = self.at_vertices(job)
+        return other
 
     def at_vertices(self, job: Job) -> Floats:
         return self._space.fit(job, self._vertices)

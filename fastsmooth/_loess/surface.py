@@ -92,6 +92,12 @@ class SurfaceSmoother(Smoother):
         columns = range(SLOPES, SLOPES + self.space.dimensions)
         return np.asarray(self._own(self.space.place(x), columns) / self.space.spread)
 
+    def on_same_grid(self, y: Floats, w: Floats) -> Self:
+        """The smoother for other weights, without refining a grid anew."""
+        other = type(self)(self.space, y, w, self.span, self.degree, exact=True)
+        other.grid = self.grid.for_job(other._job) if self.grid else None
+        return other
+
     def reweighted(self, y: Floats, w: Floats) -> Self:
         other = type(self)(self.space, y, w, self.span, self.degree, self.grid is None)
         other.prior = self.prior

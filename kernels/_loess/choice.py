@@ -12,7 +12,7 @@ from .._jit import Floats, portable
 from .curve import evaluate, evaluate_into
 from .robust import at_rows, robust_passes
 from .scores import bin_rows, leaves_a_pattern, score_bins, score_rows, unit_of
-from .search import Plan, best_trial, criterion_of, next_span, next_span_for_df, with_trial
+from .search import Plan, best_span, best_trial, criterion_of, next_span, next_span_for_df, with_trial
 from .windows import Groups, merge_ties, window_of
 
 _BINS = 4096
@@ -60,7 +60,7 @@ def _best_on_bins(problem: Problem, size: int, plan: Plan) -> float:
     count = spread.size
     binned = Problem(y, w, bins, spread, unit, degree, gcv, fit[:count], reach[:count])
     trials = _search(binned, np.empty((0, 3)), plan)
-    return float(trials[best_trial(trials), 0])
+    return best_span(trials)
 
 
 @portable
@@ -85,7 +85,7 @@ def _minimise(problem: Problem) -> Floats:
         if size == 1 or resolved:
             break
         size, most = max(1, size // 8), 2 * floor
-    best = trials[best_trial(trials), 0]
+    best = best_span(trials)
     near = _search(problem, trials[trials[:, 0] == best], Plan(rows, fewest, rows, 1.0, 1.1))
     for span, df, score in trials:
         if not (near[:, 0] == span).any():
@@ -112,7 +112,7 @@ def span_by_robust_criterion(
     trials = span_by_criterion(y, w, groups, degree, gcv)
     rows = y.size
     for _ in range(2 if passes else 0):
-        window = window_of(groups, trials[best_trial(trials), 0])
+        window = window_of(groups, best_span(trials))
         fit = evaluate(groups, window, degree, groups.x, 0)[0]
         kept = np.flatnonzero(robust_passes(y, w, groups, window, degree, passes, fit)[1])
         if kept.size in (0, rows) or x[kept[0]] == x[kept[-1]]:

@@ -58,6 +58,11 @@ def best_trial(trials: Floats) -> int:
     return best
 
 
+@portable
+def best_span(trials: Floats) -> float:
+    return float(trials[best_trial(trials), 0])
+
+
 @kernel
 def next_span(trials: Floats, plan: Plan) -> float:
     """The next span in the search for the least score, or 0 when it is over."""

@@ -16,6 +16,8 @@ import numpy as np
 from .._jit import Floats, Ints, kernel, portable, step
 from .vector import bare_kernel
 
+LEAST_WEIGHT = 1e-100  # As a share of the largest. Squares of anything less could vanish.
+
 Edges = tuple[int, int, int]
 
 

@@ -150,7 +150,7 @@ def test_invariances(smooth, seed, levels, span, degree, a, c):
     moved = smooth(a * (x + 77), c * Y - 5, weights=c * w, **options)
     assert_allclose((moved.fitted + 5) / c, fit.fitted, atol=1e-7)
     assert_allclose(moved.leverage, fit.leverage, atol=1e-7)
-    assert (0 < fit.leverage).all()
+    assert (fit.leverage > 0).all()
     assert (fit.leverage < 1 + 1e-7).all()
 
 
