@@ -12,7 +12,15 @@ from .._jit import Floats, portable
 from .curve import evaluate, evaluate_into
 from .robust import at_rows, robust_passes
 from .scores import bin_rows, leaves_a_pattern, score_bins, score_rows, unit_of
-from .search import Plan, best_span, best_trial, criterion_of, next_span, next_span_for_df, with_trial
+from .search import (
+    Plan,
+    best_span,
+    best_trial,
+    criterion_of,
+    next_span,
+    next_span_for_df,
+    with_trial,
+)
 from .windows import Groups, merge_ties, window_of
 
 _BINS = 4096

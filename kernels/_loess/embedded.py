@@ -2,6 +2,9 @@
 
 x must be finite and sorted, and weights finite and not negative. A row whose y is NaN or whose
 weight is 0 is left out, and `fitted` fills its gap. A breach gives a `status` and NaN results.
+
+The work is done in cached kernels. Adding 0 to a constant setting keeps Numba from compiling them
+again for each value.
 """
 
 from typing import NamedTuple
@@ -71,7 +74,9 @@ def _gather(x: Floats, y: Floats, w: Floats, work: Floats) -> int:
 
 
 @kernel
-def _scatter(y: Floats, w: Floats, fitted: Floats, reach: Floats, work: Floats, out: Floats) -> None:
+def _scatter(
+    y: Floats, w: Floats, fitted: Floats, reach: Floats, work: Floats, out: Floats
+) -> None:
     """The reverse, for the fit and the leverage. Rows left out get a NaN fit."""
     used = 0
     for row in range(y.size):
@@ -81,7 +86,7 @@ def _scatter(y: Floats, w: Floats, fitted: Floats, reach: Floats, work: Floats, 
             out[row], work[5, row] = np.nan, 0.0
 
 
-@portable
+@kernel
 def _begin(x: Floats, y: Floats, w: Floats, valid: bool, out: Floats, work: Floats) -> _Series:
     status, size = check_rows(x, y, w, out), _WORK_PER_ROW * x.size
     if work.size < size:
@@ -94,13 +99,16 @@ def _begin(x: Floats, y: Floats, w: Floats, valid: bool, out: Floats, work: Floa
     return _Series(status, (x, y, w), kept_x, kept_y, kept_w, groups, out, rows)
 
 
-@portable
+@kernel
 def _finish(series: _Series, span: float, degree: int, robust: int) -> LoessResult:
     status, (all_x, all_y, all_w), x, y, w, groups, out, work = series
     if status != OK or not 0 < span < np.inf:
         out.fill(np.nan)
         work[5].fill(np.nan)
-        none, status = Curve(groups, Window(x, x, 1.0, 0), 0), BAD_SETTING if status == OK else status
+        none, status = (
+            Curve(groups, Window(x, x, 1.0, 0), 0),
+            BAD_SETTING if status == OK else status,
+        )
         return LoessResult(status, out, work[5], np.nan, np.nan, np.nan, np.nan, none)
     window, fit, reach = window_of(groups, span), work[3][: groups.x.size], work[4][: groups.x.size]
     evaluate_into(groups, window, degree, groups.x, 0, fit, reach)
@@ -120,6 +128,22 @@ def _finish(series: _Series, span: float, degree: int, robust: int) -> LoessResu
 def _put(out: Floats, places: Ints, values: Floats) -> None:
     for k in range(places.size):
         out[places[k]] = values[k]
+
+
+@kernel
+def _span_for_df(series: _Series, df: float, degree: int) -> float:
+    distinct = series.groups.x.size
+    if series.status != OK or not min(degree + 1, distinct) <= df <= distinct:
+        return np.nan
+    return best_span(span_by_df(series.y.size, series.groups, degree, df))
+
+
+@kernel
+def _chosen_span(series: _Series, criterion: int, degree: int, robust: int) -> float:
+    status, _, x, y, w, groups, _, _ = series
+    if status != OK or criterion not in (LOOCV, GCV):
+        return np.nan
+    return best_span(span_by_robust_criterion(x, y, w, groups, degree, criterion == GCV, robust))
 
 
 @portable
@@ -149,7 +173,8 @@ def loess_span(
     work: Floats | None = None,
 ) -> LoessResult:
     """Local regression at a `span` above 0. The fitted values go to `out`."""
-    return _finish(_read(x, y, degree, robust, weights, out, work), span + 0.0, degree, robust)
+    series = _read(x, y, degree, robust, weights, out, work)
+    return _finish(series, span + 0.0, degree + 0, robust + 0)
 
 
 @portable
@@ -164,11 +189,8 @@ def loess_df(
     work: Floats | None = None,
 ) -> LoessResult:
     """The same at the span nearest to `df`, from `degree + 1` to the number of distinct x."""
-    series, span = _read(x, y, degree, robust, weights, out, work), np.nan
-    distinct = series.groups.x.size
-    if series.status == OK and min(degree + 1, distinct) <= df <= distinct:
-        span = best_span(span_by_df(series.y.size, series.groups, degree, df + 0.0))
-    return _finish(series, span, degree, robust)
+    series = _read(x, y, degree, robust, weights, out, work)
+    return _finish(series, _span_for_df(series, df + 0.0, degree + 0), degree + 0, robust + 0)
 
 
 @portable
@@ -183,10 +205,9 @@ def loess_auto(
     work: Floats | None = None,
 ) -> LoessResult:
     """The same at the span that minimises `criterion`: `LOOCV` or `GCV`."""
-    s, span, gcv = _read(x, y, degree, robust, weights, out, work), np.nan, criterion == GCV
-    if s.status == OK and (gcv or criterion == LOOCV):
-        span = best_span(span_by_robust_criterion(s.x, s.y, s.w, s.groups, degree, gcv, robust))
-    return _finish(s, span, degree, robust)
+    series = _read(x, y, degree, robust, weights, out, work)
+    span = _chosen_span(series, criterion + 0, degree + 0, robust + 0)
+    return _finish(series, span, degree + 0, robust + 0)
 
 
 @portable

@@ -7,7 +7,13 @@ from numpy.testing import assert_allclose
 
 from fastsmooth._loess import loess
 from fastsmooth.kernels import _status
-from fastsmooth.kernels._loess.embedded import loess_at, loess_auto, loess_df, loess_span, loess_work
+from fastsmooth.kernels._loess.embedded import (
+    loess_at,
+    loess_auto,
+    loess_df,
+    loess_span,
+    loess_work,
+)
 
 RNG = np.random.default_rng(0)
 X = np.sort(RNG.random(300)).round(3)
