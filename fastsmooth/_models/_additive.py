@@ -10,7 +10,6 @@ import numpy as np
 from .._progress import progress
 from ..kernels._jit import Floats, Ints
 from ._backfit import Backfit
-from ._blas import one_blas_thread
 from ._choice import choose_lams, needs_more_cells
 from ._coarse import Coarse, in_parallel
 from ._curve import Curve
@@ -33,7 +32,6 @@ _MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher 
 _NEAR_DUPLICATE = 0.999
 
 
-@one_blas_thread()
 def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
     """`first` is the least-squares fit on the parametric columns `x`, which are overwritten."""
     base, y_unit, work = np.zeros(len(x)), 1.0, sample
@@ -75,9 +73,9 @@ def _make_smoother(block: Block, sample: Sample) -> Smoother:
     assert smooth is not None
     if smooth.kind == "s":
         return SplineTerm(block.term, x, smooth.df)
-    from ._loess_term import LoessTerm
+    from ._loess_term import LoessTerm, SurfaceTerm
 
-    return LoessTerm(block.term, x, smooth.span, smooth.degree)
+    return (LoessTerm, SurfaceTerm)[len(x) - 1](block.term, x, smooth.span, smooth.degree)
 
 
 class _Fitter:
@@ -119,7 +117,9 @@ class _Fitter:
         # signal that they missed out of the residuals, and once more without it.
         for _ in range(2 if rough else 1):
             self._settle(on_their_own=is_alone or bool(rough))
-            scored = local_scoring(self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta)
+            scored = local_scoring(
+                self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta
+            )
         if self._refresh(self.weights, 1e-6):
             self.coarse.couple()
         converged = scored.converged and self.backfit.errors.max() < _FAILURE
@@ -135,11 +135,11 @@ class _Fitter:
         for j, smoother in enumerate(self.smoothers):
             if not smoother.is_chosen:
                 continue
-            if on_their_own and len(smoother.x) == 1:
+            if on_their_own:
                 smoother.choose(residual + self.backfit.parts[j], self.weights, most_df)
             # Under separation nearly all the weight is on a few rows, and df say nothing of span.
             elif self.family.is_linear or scatter:
-                smoother.adopt(self.weights)
+                smoother.adopt()
             smoother.is_free = False
             if (cells := min(smoother.wanted_cells(), self.most_cells)) > 1.5 * smoother.cells:
                 smoother.regrid(cells)

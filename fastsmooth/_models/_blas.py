@@ -1,4 +1,4 @@
-"""Keeping BLAS to one thread while an additive model is fitted.
+"""Keeping BLAS to one thread while a model is worked on.
 
 The matrices are small, and BLAS's threads spin while they wait: beside the kernels' threads or a
 busy machine they make a fit of milliseconds take seconds.

@@ -7,7 +7,7 @@ from ._coarse import Coarse
 from ._reml import Likelihood, maximise
 from ._smoother import Smoother
 
-_CELLS_PER_DF = 2.5
+_CELLS_PER_DF = 2.0
 _MOST_SHARE = 0.8
 _STRAIGHT = 1e-3  # Fewer nonlinear df than this count as none.
 

@@ -73,12 +73,10 @@ class Coarse:
     def couple(self) -> None:
         """Take in the smoothers' present smoothness."""
         shares = [(1 - _LEAK) * smoother.transfer() for smoother in self.smoothers]
-        pairs = list(zip(self.smoothers, shares, strict=True))
+        biases = [np.zeros(len(self.q)), *(smoother.expected_bias() for smoother in self.smoothers)]
+        blocks = [self.linear, *self.blocks]
         self.joint = Joint(
-            self.gram,
-            [self.linear, *self.blocks],
-            [np.eye(len(self.q)), *shares],
-            [np.zeros((len(self.q),) * 2), *(s.expected_bias(share) for s, share in pairs)],
+            self.gram, blocks, [np.eye(len(self.q)), *shares], np.concatenate(biases)
         )
 
     def add_modes(self, j: int, coefficients: Floats, values: Floats) -> None:

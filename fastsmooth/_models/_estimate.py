@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..kernels._jit import Floats
+from ._blas import one_blas_thread
 from ._design import Block, Design, Encoded
 from ._linear import combine
 from ._sample import Mask, Sample
@@ -53,6 +54,7 @@ class Estimate:
             eta += self.curves[block.term.label](np.concatenate(block.values(encoded)))
         return eta
 
+    @one_blas_thread()
     def variance(self, encoded: Encoded, rows: int) -> Floats:
         """The variance of the linear predictor at unit dispersion."""
         total = np.zeros(rows)
@@ -65,6 +67,7 @@ class Estimate:
             total[part] += _quadratic(self.covariance, np.vstack(pieces))
         return np.maximum(total, 0.0)
 
+    @one_blas_thread()
     def contribution(
         self, block: Block, encoded: Encoded, rows: int, sample: Sample
     ) -> tuple[Floats, Floats]:
@@ -87,7 +90,9 @@ class Estimate:
         return value, np.maximum(variance, 0.0)
 
     def _chunks(self, encoded: Encoded, rows: int) -> Iterator[tuple[slice, Encoded]]:
-        length = _ENTRIES_AT_ONCE // (self.coefficients.size + (len(self.joint.gram) if self.joint else 0))
+        length = _ENTRIES_AT_ONCE // (
+            self.coefficients.size + (len(self.joint.gram) if self.joint else 0)
+        )
         for start in range(0, rows, length):
             part = slice(start, start + length)
             yield part, {source: values[..., part] for source, values in encoded.items()}

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..kernels._jit import Floats
+from ._blas import one_blas_thread
 from ._design import Block
 from ._estimate import Estimate
 from ._families import Family
@@ -19,6 +20,7 @@ _LAST_STEP = 1e-7  # Newton's method leaves an error of about its square.
 _RUNAWAY = 15.0  # The spread of a term, on the link scale, that marks it as separating.
 
 
+@one_blas_thread()
 def fit_sample(sample: Sample, family: Family) -> Estimate:
     x = sample.matrix()
     if not len(x):

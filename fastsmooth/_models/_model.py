@@ -42,14 +42,21 @@ def gam(
     a precision, or for a binomial proportion the number of trials. Rows with weight 0 or a missing
     value are left out. Aliased columns, separation and non-convergence give warnings.
     """
+    model = fit_model(formula, data, family, weights, offset, caller_names(context))
+    warn(model.notes)
+    return model
+
+
+def fit_model(
+    formula: str, data: Any, family: str, weights: Any, offset: Any, context: Mapping[str, Any]
+) -> "Model":
+    """`gam`, with its warnings left in the model's notes."""
     distribution = find_family(family)
-    parsed = parse(formula, column_names(data), caller_names(context), weights, offset)
+    parsed = parse(formula, column_names(data), context, weights, offset)
     table = read_table(data, parsed.columns)
     shift = row_offset(offset, len(table))
     sample = draw_sample(parsed, table, distribution, row_weights(weights, data, len(table)), shift)
-    model = Model(distribution, table, shift, sample, fit_sample(sample, distribution))
-    warn(model.notes)
-    return model
+    return Model(distribution, table, shift, sample, fit_sample(sample, distribution))
 
 
 class Model:

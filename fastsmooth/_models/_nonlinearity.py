@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from ..kernels._jit import Floats
+from ._blas import one_blas_thread
 from ._joint import Joint
 
 # How often a linear truth gets any curvature from REML (Crainiceanu and Ruppert 2004, Journal of
@@ -30,6 +31,7 @@ class Evidence:
     gain: float
     was_chosen: bool
 
+    @one_blas_thread()
     def test(self, sigma: float, df_resid: float) -> tuple[str, float, float]:
         """The test's name, statistic and p-value. `df_resid` is infinite if sigma is known."""
         name = "RLRT" if self.was_chosen else "F" if df_resid < np.inf else "chi2"

@@ -37,7 +37,11 @@ def local_scoring(
     prior = sample.weights[: 1 if sample.weights.strides == (0,) else None] / sample.weights.mean()
     prior = np.broadcast_to(prior, y.size)
     if family.is_linear:
-        return Scored(solve(y - offset if offset.any() else y, prior.copy()) + offset, True, np.zeros(y.size, bool))
+        return Scored(
+            solve(y - offset if offset.any() else y, prior.copy()) + offset,
+            True,
+            np.zeros(y.size, bool),
+        )
     eta = family.start(y) if start is None else start
     for count in range(MOST_STEPS):
         z, weights = family.linearise(y, eta)

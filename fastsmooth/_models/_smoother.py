@@ -85,9 +85,10 @@ class Smoother:
         """What the smoother makes of its coarse curves."""
         return np.diag(self.modes.shrinkage(self.lam))
 
-    def expected_bias(self, share: Floats) -> Floats:
-        """The covariance of what the transfer `share` loses of a curve drawn from lam's prior."""
-        raise NotImplementedError
+    def expected_bias(self) -> Floats:
+        """For each mode, the variance of what is lost of a curve drawn from lam's prior."""
+        share = self.modes.shrinkage(self.lam)
+        return share * (1 - share)
 
     def sums(self, values: Floats) -> Floats:
         """The sum of `values` over the rows at each point."""
@@ -133,7 +134,7 @@ class Smoother:
         """Set `lam` to imitate the smoothness that was given, for the present modes."""
         raise NotImplementedError
 
-    def adopt(self, weights: Floats) -> None:
+    def adopt(self) -> None:
         """Take as this term's smoothness what `lam` gives it in the coarse space."""
 
     def choose(self, partial: Floats, weights: Floats, most_df: float) -> None:

@@ -73,9 +73,6 @@ class SplineTerm(Smoother):
     def smoothed(self, means: Floats) -> "_Spline":
         return _Spline(self._fit(means))
 
-    def expected_bias(self, share: Floats) -> Floats:
-        return share - share * share
-
     def lone_covariance(self) -> Floats:
         return np.diag(np.r_[np.ones(self.modes.lines.shape[1]), self.modes.shrinkage(self.lam)])
 

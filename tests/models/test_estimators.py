@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import fastsmooth as fs
+from fastsmooth.sklearn import GAMClassifier, GAMRegressor, LoessRegressor, SplineRegressor
+
+
+@parametrize_with_checks([SplineRegressor(), LoessRegressor(), GAMRegressor(), GAMClassifier()])
+@pytest.mark.filterwarnings("ignore::UserWarning")  # The checks' data is separable and aliased.
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_frame_with_a_factor_gives_the_formulas_model(frame):
+    features = frame[["x", "z", "g"]]
+    regressor = GAMRegressor().fit(features, frame.y, sample_weight=frame.w)
+    expected = fs.gam("y ~ s(x) + s(z) + g", frame, weights="w").fitted
+    assert_allclose(regressor.predict(features), expected, atol=1e-7)
+    classifier = GAMClassifier("s(x, 3) + g").fit(features, np.where(frame.y > 0, "up", "down"))
+    expected = fs.gam("I(y > 0) ~ s(x, 3) + g", frame, "binomial").fitted
+    assert_allclose(classifier.predict_proba(features), np.c_[1 - expected, expected], atol=1e-7)
+
+
+def test_smoothers_give_the_plain_fits_or_else_an_additive_model(frame):
+    def fitted(estimator, names):
+        return estimator.fit(frame[names], frame.y, frame.w).predict(frame[names])
+
+    expected = fs.spline(frame.x, frame.y, weights=frame.w).fitted
+    assert_allclose(fitted(SplineRegressor(), ["x"]), expected, atol=1e-9)
+    expected = fs.loess(frame[["x", "z"]], frame.y, span=0.4, weights=frame.w).fitted
+    assert_allclose(fitted(LoessRegressor(span=0.4), ["x", "z"]), expected, atol=1e-9)
+    expected = fs.gam("y ~ s(x, 5) + s(z, 5)", frame, weights="w").fitted
+    assert_allclose(fitted(SplineRegressor(df=6), ["x", "z"]), expected, atol=1e-7)
+    expected = fs.gam("y ~ lo(x, 0.4, 2) + g", frame, weights="w").fitted
+    assert_allclose(fitted(LoessRegressor(span=0.4), ["x", "g"]), expected, atol=1e-7)
+    with pytest.raises(ValueError, match="lam is 0, but these features are fitted as an additive"):
+        fitted(SplineRegressor(lam=0), ["x", "z"])
+
+
+@pytest.mark.parametrize("kind", [SplineRegressor, LoessRegressor, GAMRegressor, GAMClassifier])
+@pytest.mark.filterwarnings("ignore:.*sample_weight")
+def test_grid_search_over_a_pipeline_with_weights(frame, kind):
+    y = frame.y - frame.z
+    pipeline = Pipeline([("scale", StandardScaler()), ("smooth", kind())])
+    search = GridSearchCV(pipeline, {"smooth__df": [3, 7]}, cv=3, error_score="raise")
+    target = y > 0.3 if kind is GAMClassifier else y
+    search.fit(frame[["x"]].to_numpy(), target, smooth__sample_weight=frame.w.to_numpy())
+    assert search.best_params_ == {"smooth__df": 7}
