@@ -33,7 +33,8 @@ def as_periods(d):
 
 
 R_FRAME = """
-frame <- data.frame(a, b, c, d, score, event, cause = paste0("k", cause), region = paste0("k", region))
+frame <- data.frame(a, b, c, d, score, event)
+frame$cause <- paste0("k", cause); frame$region <- paste0("k", region)
 before <- frame[late == 0, ]; after <- frame[late == 1, ]
 """
 R_DECOMPOSE = f"""
@@ -86,6 +87,21 @@ def statsmodels(response, model):
     return Python(run, as_frame)
 
 
+SPLINES = "score ~ bs(a, df=6) + bs(c, df=5) + cause"
+
+
+def fitted_splines(library, frame):
+    if library == OURS:
+        import fastsmooth as fs
+
+        model = fs.gam(SPLINES, frame)
+        return model.table, model.fitted
+    import statsmodels.formula.api as smf
+
+    fit = smf.ols(SPLINES, frame).fit()
+    return fit.pvalues, fit.fittedvalues
+
+
 def our_parts(periods):
     import fastsmooth as fs
 
@@ -114,6 +130,21 @@ JOBS = [
             "R": R(f"coef(summary(lm(score ~ {RIGHT}, frame)))[2:5, 1]", R_FRAME),
         },
         lambda d: refined(matrix(d), d["score"])[1:5],
+    ),
+    Job(
+        "Regression",
+        "Least squares on two B-spline bases and a factor",
+        SIZES,
+        sample,
+        {
+            OURS: Python(lambda frame: fitted_splines(OURS, frame)[1], as_frame),
+            "statsmodels": Python(lambda frame: fitted_splines("statsmodels", frame)[1], as_frame),
+            "R": R(
+                f"fit <- lm({SPLINES}, frame); summary(fit); fitted(fit)",
+                f"library(splines); {R_FRAME}",
+            ),
+        },
+        lambda d: fitted_splines("statsmodels", as_frame(d))[1],
     ),
     Job(
         "Regression",

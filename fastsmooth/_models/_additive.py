@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,11 @@ from ..kernels._jit import Floats, Ints
 from ._backfit import Backfit
 from ._choice import choose_lams, needs_more_cells
 from ._coarse import Coarse, in_parallel
-from ._curve import Curve
+from ._curve import make_curves
 from ._design import Block
 from ._estimate import Estimate
 from ._families import Family
 from ._linear import LeastSquares, combine, dot, orthonormalise, unit_scale
-from ._nonlinearity import Evidence
 from ._sample import Sample
 from ._scoring import Scored, local_scoring
 from ._smoother import MOST_CELLS, Smoother
@@ -29,7 +27,6 @@ _CELLS_AT_FIRST, _CELLS_IN_ALL = 2000, 3000
 _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
 _MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher than the last.
-_NEAR_DUPLICATE = 0.999
 
 
 def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
@@ -55,7 +52,9 @@ def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares)
         root @ fitter.coarse.root / np.sqrt(sample.weights.mean()),
         scored,
         fitter.coarse.joint,
-        fitter.curves(y_unit),
+        make_curves(
+            fitter.coarse, fitter.backfit, fitter.z, fitter.weights, sample.weights, y_unit
+        ),
         tuple(fitter.notes(scored)),
     )
 
@@ -200,57 +199,11 @@ class _Fitter:
         self.backfit.solve(self.coarse, z, weights, _TOLERANCE, share)
         return self.backfit.fitted(self.q)
 
-    def curves(self, y_unit: float) -> dict[str, Curve]:
-        coarse, weights, prior = self.coarse, self.weights, self.sample.weights
-        residual, shares = self.z - self.backfit.fitted(self.q), prior / prior.sum()
-        penalties = [smoother.lam / smoother.modes.smoothness for smoother in self.smoothers]
-        penalty = np.concatenate([np.zeros(len(self.q)), *penalties])
-        # Without the linear fit, which the tests do not depend on and which could swamp them.
-        projection = coarse.project(self.z - combine(self.backfit.coefficients, self.q))
-        shared = coarse.joint, projection, penalty
-        curves = {}
-        for j, (smoother, part) in enumerate(zip(self.smoothers, self.backfit.parts, strict=True)):
-            weighted, block = weights * part, coarse.blocks[j]
-            linear = coarse.restrict_linear(weighted)
-            gain = dot(weighted, part) - linear @ linear + 2 * dot(weighted, residual)
-            dfs = smoother.nonlinear_df, float(np.trace(coarse.joint.shares[j + 1]))
-            curves[smoother.term.label] = Curve(
-                smoother,
-                smoother.means(weights * (residual + part)),
-                y_unit,
-                float(prior.mean()),
-                np.arange(block.start, block.stop),
-                dot(shares, part) / y_unit,
-                coarse.restrict(j, shares) / np.sqrt(prior.mean()),
-                Evidence(*shared, block, smoother.modes.smoothness, *dfs, gain, smoother.is_chosen),
-            )
-        for smoother in self.smoothers:
-            smoother.release_rows()
-        return curves
-
     def notes(self, scored: Scored) -> Iterator[str]:
-        yield from _near_duplicates(self.smoothers)
-        failed = [
-            s for s, e in zip(self.smoothers, self.backfit.errors, strict=True) if not e < _FAILURE
-        ]
+        pairs = zip(self.smoothers, self.backfit.errors, strict=True)
+        failed = [smoother.term.label for smoother, error in pairs if not error < _FAILURE]
         if failed and not scored.diverging.any():
             yield (
-                f"Backfitting did not converge for {', '.join(s.term.label for s in failed)}. "
+                f"Backfitting did not converge for {', '.join(failed)}. "
                 "Other terms can nearly stand in for them; remove some, or make them smoother."
-            )
-
-
-def _near_duplicates(smoothers: list[Smoother]) -> Iterator[str]:
-    """Name the pairs of terms that have predictors in nearly the same order, or its reverse."""
-    stride = 1 + smoothers[0].x.shape[1] // 2000
-    owners = [smoother.term.label for smoother in smoothers for _ in smoother.x]
-    columns = [row[::stride] for smoother in smoothers for row in smoother.x]
-    ranks = [np.unique(column, return_inverse=True)[1] for column in columns]
-    with np.errstate(all="ignore"):
-        closeness = np.abs(np.atleast_2d(np.corrcoef(ranks)))
-    for j, k in combinations(range(len(owners)), 2):
-        if closeness[j, k] > _NEAR_DUPLICATE and owners[j] != owners[k]:
-            yield (
-                f"{owners[j]} and {owners[k]} are near-duplicates: their predictors have rank "
-                f"correlation {closeness[j, k]:.4f}. Only their sum is well determined; remove one."
             )

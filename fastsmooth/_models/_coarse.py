@@ -21,7 +21,7 @@ def in_parallel(work: Callable[[int], object], count: int, rows: int) -> None:
 
 
 class Coarse:
-    """G for one set of weights. `q` holds the parametric columns, and `root` turns them into Z's."""
+    """G for one set of weights. `root` turns the parametric columns `q` into those of Z."""
 
     def __init__(self, q: Floats, smoothers: Sequence[Smoother], weights: Floats) -> None:
         self.q, self.smoothers, self.weights = q, smoothers, weights

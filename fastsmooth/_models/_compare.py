@@ -12,8 +12,9 @@ from .._inputs import check_choice
 from .._progress import progress
 from ..basis._basis import read_count
 from ..kernels._jit import Floats
+from ._diagnosis import warn
 from ._families import Family, find_family
-from ._fitting import fit_sample, warn
+from ._fitting import fit_sample
 from ._formula import caller_names, parse
 from ._linear import combine, least_squares, row_lengths
 from ._model import Model
@@ -80,9 +81,10 @@ def _same_observations(a: Sample, b: Sample) -> bool:
 
 
 def _is_nested(small: Model, large: Model) -> bool:
-    """Whether the small model's fit is open to the large one. Smooths are taken on trust."""
+    """Whether the small model's fit is open to the large one. With smooths, if its columns are."""
     if small._estimate.curves or large._estimate.curves:
-        return True
+        few, many = (set(m._sample.design.formula.predictor_columns) for m in (small, large))
+        return few <= many or many <= few
     x, target = large._sample.matrix(), small._eta - large._sample.offset
     miss = target - combine(least_squares(x, target, np.ones(small.n)).coefficients, x)
     return bool(np.abs(miss).max() <= 1e-4 * np.ptp(target) + 1e-9 * np.abs(target).max())

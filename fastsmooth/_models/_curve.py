@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..kernels._jit import Floats
+from ..kernels._jit import Floats, Ints
+from ._backfit import Backfit
+from ._coarse import Coarse
+from ._grid import Expansion
+from ._linear import combine, dot
 from ._nonlinearity import Evidence
 from ._smoother import Plane, Smoothed, Smoother
-
-_POINTS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Curve:
     means: Floats
     y_unit: float
     weight_unit: float
-    positions: Floats
+    positions: Ints
     mean: float
     mode_means: Floats
     evidence: Evidence
@@ -46,18 +48,55 @@ class Curve:
 
     def __call__(self, x: Floats) -> Floats:
         smoothed, plane = self._parts
-        return plane.remove(np.require(x, requirements="CW"), smoothed.at(x)) / self.y_unit
+        return plane.remove(np.require(x, requirements=["C", "W"]), smoothed.at(x)) / self.y_unit
 
-    def modes(self, x: Floats) -> Floats:
+    def modes(self, x: Floats, centred: bool) -> Expansion:
         """The coarse curves at `x`, scaled to be orthonormal under the user's weights."""
-        return self.smoother.grid.evaluate(self.smoother.modes.curves / self.weight_unit**0.5, x)
+        pieces = self.smoother.modes.curves / np.sqrt(self.weight_unit)
+        pieces[::4] -= self.mode_means * centred
+        return self.smoother.grid.expand(pieces, x)
 
     def fine_variance(self, x: Floats) -> Floats:
         """The variance of this smoother on its own that its coarse space misses."""
-        modes, covariance = self.smoother.modes, self.smoother.lone_covariance()
-        pieces, variance = np.c_[modes.lines, modes.curves], self._parts[0].variance(x)
-        for start in range(0, variance.size, _POINTS_AT_ONCE):
-            part = slice(start, start + _POINTS_AT_ONCE)
-            values = self.smoother.grid.evaluate(pieces, x[:, part])
-            variance[part] -= np.einsum("ki,ki->i", covariance @ values, values)
+        variance = self._parts[0].variance(x)
+        coarse = self.smoother.grid.expand(self.smoother.modes.both, x)
+        coarse.add_form(-self.smoother.lone_covariance(), coarse, variance)
         return variance / self.weight_unit
+
+
+def make_curves(
+    coarse: Coarse, backfit: Backfit, z: Floats, weights: Floats, prior: Floats, y_unit: float
+) -> dict[str, Curve]:
+    """Each term's curve, once backfitting has converged on the working response and weights."""
+    residual, shares, unit = z - backfit.fitted(coarse.q), prior / prior.sum(), float(prior.mean())
+    penalties = [smoother.lam / smoother.modes.smoothness for smoother in coarse.smoothers]
+    penalty = np.concatenate([np.zeros(len(coarse.q)), *penalties])
+    # Without the linear fit, which the tests do not depend on and which could swamp them.
+    projection = coarse.project(z - combine(backfit.coefficients, coarse.q))
+    curves = {}
+    for j, (smoother, part) in enumerate(zip(coarse.smoothers, backfit.parts, strict=True)):
+        weighted, block = weights * part, coarse.blocks[j]
+        linear = coarse.restrict_linear(weighted)
+        evidence = Evidence(
+            coarse.joint,
+            projection,
+            penalty,
+            block,
+            smoother.modes.smoothness,
+            df=smoother.nonlinear_df,
+            coarse_df=float(np.trace(coarse.joint.shares[j + 1])),
+            gain=dot(weighted, part) - dot(linear, linear) + 2 * dot(weighted, residual),
+            was_chosen=smoother.is_chosen,
+        )
+        curves[smoother.term.label] = Curve(
+            smoother,
+            smoother.means(weights * (residual + part)),
+            y_unit,
+            weight_unit=unit,
+            positions=np.arange(block.start, block.stop),
+            mean=dot(shares, part) / y_unit,
+            mode_means=coarse.restrict(j, shares) / np.sqrt(unit),
+            evidence=evidence,
+        )
+        smoother.release_rows()
+    return curves

@@ -17,8 +17,8 @@ from scipy.linalg import block_diag
 from ..kernels._jit import Floats
 from ..kernels._models._triangle import triangle
 from ._design import Design
+from ._diagnosis import listed, warn
 from ._families import Family
-from ._fitting import listed, warn
 from ._formula import caller_names, parse
 from ._linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
 from ._sample import Mask, Sample, draw_sample, row_weights
@@ -144,9 +144,9 @@ def _coding(samples: tuple[Sample, Sample], reference: Any) -> Floats:
         one, two = (np.bincount(s.encoded[source], minlength=size) > 0 for s in samples)
         level = chosen.get(label, variable.reference)
         codings[label] = _contrasts(variable, one & two, level, reference)
-    blocks = [np.ones((1, 1))]
+    blocks: list[Any] = [np.ones((1, 1))]
     for block in design.blocks:
-        parts = [
+        parts: list[Any] = [
             codings[v.label] if v.levels and reduced else np.eye(len(v.levels or v.suffixes))
             for v, reduced in zip(block.variables, block.reduced, strict=True)
         ]
@@ -197,7 +197,7 @@ def _fit_period(sample: Sample, coding: Floats) -> _Period:
     equal = not np.ptp(weights)
     spread = r / np.sqrt(rows) if equal else triangle(x, y, weights**2, scales) / scales
     centred = (spread - spread[:, :1] * means)[:, :-1]
-    absent = ~r[:, :-1].any(axis=0)
+    absent = np.count_nonzero(r[:, :-1], axis=0) == 0
     return _Period(
         float(means[-1]),
         means[:-1],

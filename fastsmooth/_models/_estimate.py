@@ -1,12 +1,12 @@
 """What a fit finds, and the values and variances that follow from it on any rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..kernels._jit import Floats
+from ..kernels._jit import Floats, Ints
 from ._blas import one_blas_thread
 from ._design import Block, Design, Encoded
 from ._linear import combine
@@ -15,6 +15,7 @@ from ._scoring import Scored
 
 if TYPE_CHECKING:
     from ._curve import Curve
+    from ._grid import Expansion
     from ._joint import Joint
 
 _ENTRIES_AT_ONCE = 2**21
@@ -38,7 +39,7 @@ class Estimate:
 
     @property
     def df(self) -> float:
-        return self.root.shape[1] + sum(curve.nonlinear_df for curve in self.curves.values())
+        return len(self.root.T) + sum(curve.nonlinear_df for curve in self.curves.values())
 
     @property
     def covariance(self) -> Floats:
@@ -54,49 +55,60 @@ class Estimate:
             eta += self.curves[block.term.label](np.concatenate(block.values(encoded)))
         return eta
 
-    @one_blas_thread()
     def variance(self, encoded: Encoded, rows: int) -> Floats:
         """The variance of the linear predictor at unit dispersion."""
-        total = np.zeros(rows)
-        for block in self.design.smooths:
-            total += self.curves[block.term.label].fine_variance(np.vstack(block.values(encoded)))
-        for part, values in self._chunks(encoded, rows):
-            pieces = [self.root.T @ self.design.matrix(values, total[part].size)]
-            for block in self.design.smooths:
-                pieces.append(self.curves[block.term.label].modes(np.vstack(block.values(values))))
-            total[part] += _quadratic(self.covariance, np.vstack(pieces))
-        return np.maximum(total, 0.0)
+        return self._variance(self.design.matrix, self.root, self.design.smooths, encoded, rows)
 
-    @one_blas_thread()
     def contribution(
         self, block: Block, encoded: Encoded, rows: int, sample: Sample
     ) -> tuple[Floats, Floats]:
         """One term less its weighted mean over `sample`, and its variance at unit dispersion."""
-        rank, shares = self.root.shape[1], sample.weights / sample.weights.sum()
-        centre = block.matrix(sample.encoded, shares.size) @ shares
-        value, variance, wanted = np.zeros(rows), np.zeros(rows), np.arange(rank)
+        centre = sample.centres[block.columns, None]
+
+        def centred(values: Encoded, count: int) -> Floats:
+            return block.matrix(values, count) - centre
+
+        value = combine(self.coefficients[block.columns], centred(encoded, rows))
         if curve := self.curves.get(block.term.label):
-            x = np.vstack(block.values(encoded))
-            value, variance = curve(x) - curve.mean, curve.fine_variance(x)
-            wanted = np.append(wanted, curve.positions)
-        covariance = self.covariance[np.ix_(wanted, wanted)]
+            value += curve(np.vstack(block.values(encoded))) - curve.mean
+        smooths = [block] if curve else []
+        return value, self._variance(
+            centred, self.root[block.columns], smooths, encoded, rows, True
+        )
+
+    @one_blas_thread()
+    def _variance(
+        self,
+        matrix: Callable[[Encoded, int], Floats],
+        root: Floats,
+        smooths: list[Block],
+        encoded: Encoded,
+        rows: int,
+        centred: bool = False,
+    ) -> Floats:
+        """For the sum of the columns that `matrix` gives, which have this `root`, and `smooths`."""
+        covariance, rank, total = self.covariance, root.shape[1], np.zeros(rows)
+        coarse: list[tuple[Expansion, Ints]] = []
+        for block in smooths:
+            curve, x = self.curves[block.term.label], np.vstack(block.values(encoded))
+            total += curve.fine_variance(x)
+            coarse.append((modes := curve.modes(x, centred), curve.positions))
+            for other, positions in coarse:
+                shared = covariance[np.ix_(curve.positions, positions)]
+                modes.add_form(shared if other is modes else 2 * shared, other, total)
+        crosses = [2 * root @ covariance[:rank, positions] for _, positions in coarse]
         for part, values in self._chunks(encoded, rows):
-            centred = block.matrix(values, value[part].size) - centre[:, None]
-            value[part] += self.coefficients[block.columns] @ centred
-            pieces = [self.root[block.columns].T @ centred]
-            if curve:
-                pieces.append(curve.modes(x[:, part]) - curve.mode_means[:, None])
-            variance[part] += _quadratic(covariance, np.vstack(pieces))
-        return value, np.maximum(variance, 0.0)
+            columns = matrix(values, total[part].size)
+            turned = root.T @ columns
+            weighed = turned if self.joint is None else covariance[:rank, :rank] @ turned
+            total[part] += np.einsum("ji,ji->i", weighed, turned)
+            for (modes, _), cross in zip(coarse, crosses, strict=True):
+                for column, coefficients in zip(columns, cross, strict=True):
+                    total[part] += column * modes.combine(coefficients, part)
+        return np.maximum(total, 0.0)
 
     def _chunks(self, encoded: Encoded, rows: int) -> Iterator[tuple[slice, Encoded]]:
-        length = _ENTRIES_AT_ONCE // (
-            self.coefficients.size + (len(self.joint.gram) if self.joint else 0)
-        )
+        length = _ENTRIES_AT_ONCE // self.coefficients.size
         for start in range(0, rows, length):
             part = slice(start, start + length)
             yield part, {source: values[..., part] for source, values in encoded.items()}
-
-
-def _quadratic(matrix: Floats, vectors: Floats) -> Floats:
-    return np.asarray(np.einsum("ji,ji->i", matrix @ vectors, vectors))

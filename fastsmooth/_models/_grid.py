@@ -5,11 +5,13 @@ the corrections that speed up backfitting, the joint choice of smoothness, and c
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..kernels._jit import Floats
-from ..kernels._models._cells import Places, locate, own_products
+from ..kernels._models._cells import Places, add_form, add_function, locate, own_products
 
 _POINTS_FOR_KNOTS = 50_000
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.
@@ -26,6 +28,10 @@ class Modes:
     lines: Floats
     curves: Floats
     smoothness: Floats
+
+    @property
+    def both(self) -> Floats:
+        return np.hstack([self.lines, self.curves])
 
     def shrinkage(self, lam: float) -> Floats:
         """The share of each curve that a smoothing spline keeps."""
@@ -45,6 +51,34 @@ class Modes:
 
 
 @dataclass(frozen=True)
+class Expansion:
+    """Functions B at some points. They are never tabulated, so a point costs the same however many.
+
+    `pieces` is indexed by cell, monomial and function.
+    """
+
+    places: Places
+    pieces: Floats
+
+    def combine(self, coefficients: Floats, part: slice = slice(None)) -> Floats:
+        """`coefficients @ B` at some of the points."""
+        places = Places(self.places.cell[part], self.places.a[part], self.places.b[part])
+        values = np.zeros(places.cell.size)
+        add_function(places, self.pieces @ coefficients, values)
+        return values
+
+    def add_form(self, matrix: Floats, other: "Expansion", values: Floats) -> None:
+        """Add `B' matrix C` at each point, where C is `other`."""
+        left = self.pieces @ matrix
+        if other is self:
+            add_form(self.places, self.places, 0, left @ self.pieces.swapaxes(1, 2), values)
+        else:
+            forms = np.tensordot(left, other.pieces, (2, 2)).swapaxes(1, 2).reshape(-1, 4, 4)
+            forms = np.ascontiguousarray(forms)
+            add_form(self.places, other.places, len(other.pieces), forms, values)
+
+
+@dataclass(frozen=True)
 class Grid:
     """Cells between `edges`, with `lines` and with `shapes` that each have roughness 1."""
 
@@ -59,19 +93,18 @@ class Grid:
     def place(self, x: Floats) -> Places:
         cells, t = np.empty(x.shape, np.uint16), np.empty(x.shape, np.float32)
         for k, edges in enumerate(self.edges):
-            locate(np.require(x[k], requirements="CW"), edges, cells[k], t[k])
+            locate(np.require(x[k], requirements=["C", "W"]), edges, cells[k], t[k])
         if len(x) == 1:
             return Places(cells[0], t[0], t[0, :0])
         return Places(cells[0] * np.uint16(self.edges[1].size - 1) + cells[1], t[0], t[1])
 
-    def evaluate(self, pieces: Floats, x: Floats) -> Floats:
-        """Each column of `pieces` at the points `x`, a function to a row. Curves go on straight."""
-        cell, a, b = self.place(x)
-        a = a.astype(np.float64)
-        b = b if len(x) > 1 else np.clip(a, 0, 1) ** 2
-        monomials = np.stack([np.ones_like(a), a, b, a * b], axis=1)
-        by_cell = pieces.reshape(self.cells, 4, pieces.shape[1])
-        return np.asarray(np.einsum("im,imk->ki", monomials, by_cell[cell]))
+    def expand(self, pieces: Floats, x: Floats) -> "Expansion":
+        """The functions that are the columns of `pieces`, at the points `x`."""
+        places, by_cell = self.place(x), pieces.reshape(self.cells, 4, pieces.shape[1])
+        if places.cell.size >= self.cells:
+            return Expansion(places, by_cell)
+        own = np.arange(places.cell.size, dtype=np.uint16)
+        return Expansion(places._replace(cell=own), by_cell[places.cell])
 
     def modes(self, places: Places, weights: Floats) -> Modes:
         products = own_products(places, self.cells, weights)
@@ -84,7 +117,7 @@ class Grid:
 
         def weighted(pieces: Floats) -> Floats:
             """A small matrix with the same inner products as the functions have over the rows."""
-            return (roots @ pieces.reshape(self.cells, 4, -1)).reshape(pieces.shape)
+            return np.reshape(roots @ pieces.reshape(self.cells, 4, -1), pieces.shape)
 
         def orthonormal(pieces: Floats) -> tuple[Floats, Floats]:
             _, sizes, turn = np.linalg.svd(weighted(pieces), full_matrices=False)
@@ -108,7 +141,7 @@ class Grid:
         return Modes(lines, curves, sizes**2)
 
 
-def choose_edges(x: Floats, counts: Floats | None, cells: int, crowding: float) -> Floats:
+def choose_edges(x: Floats, counts: NDArray[Any] | None, cells: int, crowding: float) -> Floats:
     """About `cells` intervals between some of the sorted distinct `x`, with these `counts` or 1.
 
     Their number per unit of x follows the rows' density to the power `crowding`. The width over

@@ -67,9 +67,11 @@ class _LocalTerm(Smoother):
         """What the smoother makes of each line and curve of the coarse space."""
         if self._measured is None:
             x, w = self._sample(_SAMPLE_ROWS_IN_A_WINDOW / self.span)
-            values = self.grid.evaluate(np.c_[self.modes.lines, self.modes.curves], x)
+            modes = self.grid.expand(self.modes.both, x)
+            values = np.array([modes.combine(unit) for unit in np.eye(modes.pieces.shape[2])])
             smoothed, root = self._smooth_all(x, w, values), np.sqrt(w)
-            self._measured = np.linalg.lstsq((values * root).T, (smoothed * root).T, _UNSEEN)[0]
+            fit = np.linalg.lstsq((values * root).T, (smoothed * root).T, _UNSEEN)[0]
+            self._measured = np.asarray(fit)
         return self._measured
 
     def transfer(self) -> Floats:
@@ -145,7 +147,7 @@ class LoessTerm(_LocalTerm):
 
 
 class SurfaceTerm(_LocalTerm):
-    _exact = None
+    _exact: Any = None
 
     def _make_grid(self) -> Grid:
         return surface_grid(self.x, int(np.clip(1.4 * np.sqrt(self.cells), 7, 24)))
@@ -200,7 +202,7 @@ class _Local:
         return np.ascontiguousarray(self.smoother.predict(self.response, _as_points(x)))
 
     def variance(self, x: Floats) -> Floats:
-        return np.asarray(self.smoother.variance(_as_points(x)) / self.heaviest)
+        return np.ascontiguousarray(self.smoother.variance(_as_points(x)) / self.heaviest)
 
 
 def _as_points(x: Floats) -> Floats:

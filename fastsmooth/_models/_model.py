@@ -11,9 +11,10 @@ from scipy import special
 from .._inputs import check_choice, read_number
 from ..kernels._jit import Floats
 from ._design import Encoded
+from ._diagnosis import warn
 from ._estimate import Estimate
 from ._families import Family, find_family
-from ._fitting import fit_sample, warn
+from ._fitting import fit_sample
 from ._formula import caller_names, parse
 from ._linear import row_lengths
 from ._sample import Mask, Sample, draw_sample, row_offset, row_weights
@@ -153,9 +154,10 @@ class Model:
         if new is None and self._offset is not None:
             eta += np.where(self._sample.used, 0.0, self._offset)
         if offset is not None:
-            if new is None or self._offset is None or isinstance(offset, str):
+            shift = row_offset(offset, eta.size)
+            if new is None or self._offset is None or shift is None:
                 raise ValueError("Pass offset only with new rows, as an array, if the fit had one.")
-            eta += row_offset(offset, eta.size)
+            eta += shift
         return eta if scale == "link" else self._family.mean(eta)
 
     def se(self, new: Any = None) -> Floats:

@@ -1,6 +1,7 @@
 """From a formula and data to the float arrays that are fitted."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,11 @@ class Sample:
 
     def matrix(self) -> Floats:
         return self.design.matrix(self.encoded, self.y.size)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """The weighted mean of each column of the matrix."""
+        return np.asarray(np.einsum("ji,i->j", self.matrix(), self.weights / self.weights.sum()))
 
     def subset(self, rows: Mask | slice) -> "Sample":
         """Some of the rows, with the columns and levels of all of them."""

@@ -63,7 +63,7 @@ class Smoother:
 
     @property
     def has_ties(self) -> bool:
-        return self.size < self.x.shape[1]
+        return self.size < len(self.x[0])
 
     def counts(self) -> Floats:
         return self.sums(np.ones(self.point.size))

@@ -1,4 +1,4 @@
-"""The smoothers as scikit-learn estimators. Features that are too many for one get a smooth each."""
+"""The smoothers as scikit-learn estimators. With too many features, each gets a smooth."""
 
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import read_number
 from .._loess import loess
-from .._models._fitting import warn
+from .._models._diagnosis import warn
 from .._models._model import Model
 from .._spline import spline
 from ..kernels._jit import Floats

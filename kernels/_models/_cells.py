@@ -1,8 +1,9 @@
 """Sums over rows for piecewise polynomials on a grid of cells.
 
 Each row lies in one cell, where it has local coordinates a and b. Within a cell every function is
-`c0 + c1 a + c2 b + c3 a b`. On a line b is a^2, which makes that a cubic; on a plane a and b run
-along the two axes, which makes it bilinear. `pieces` lists the four coefficients of each cell.
+`c0 + c1 a + c2 b + c3 a b`. On a line b is a^2, which makes that a cubic, and 0 left of the first
+cell, where it goes on straight. On a plane a and b run along the two axes, which makes it bilinear.
+`pieces` lists the four coefficients of each cell.
 """
 
 from typing import NamedTuple
@@ -30,7 +31,7 @@ class Places(NamedTuple):
 @step
 def _coordinates(places: Places, i: int) -> tuple[float, float]:
     a = np.float64(places.a[i])
-    return a, np.float64(places.b[i]) if places.b.size else a * a
+    return a, np.float64(places.b[i]) if places.b.size else (a * a if a > 0 else 0.0)
 
 
 @kernel
@@ -92,7 +93,7 @@ def _add_products(
 ) -> None:
     left, right = _four(selectors, 0), _four(selectors, 4 * LANES)
     for i in range(weights.size):
-        at = (np.int64(one.cell[i]) * stride + np.int64(other.cell[i])) * LANES
+        at = (int(one.cell[i]) * stride + int(other.cell[i])) * LANES
         (a, b), (c, d) = _coordinates(one, i), _coordinates(other, i)
         product = _monomials(a, b, left) * weights[i] * _monomials(c, d, right)
         store(sums, at, load(sums, at) + product)
@@ -116,3 +117,15 @@ def cross_products(one: Places, other: Places, cells: tuple[int, int], weights: 
     sums = _aligned_zeros(cells[0] * cells[1] * LANES)
     _add_products(one, other, cells[1], weights, _SELECTORS, sums)
     return sums.reshape(*cells, 4, 4).swapaxes(1, 2).reshape(4 * cells[0], 4 * cells[1])
+
+
+@kernel
+def add_form(one: Places, other: Places, stride: int, forms: Floats, values: Floats) -> None:
+    """Add each row's 4 by 4 bilinear form of its two sets of monomials; one for each two cells."""
+    for i in range(values.size):
+        (a, b), (c, d) = _coordinates(one, i), _coordinates(other, i)
+        at, total = int(one.cell[i]) * stride + int(other.cell[i]), 0.0
+        for m, left in enumerate((1.0, a, b, a * b)):
+            low = forms[at, m, 0] + forms[at, m, 1] * c
+            total += left * (low + (forms[at, m, 2] + forms[at, m, 3] * c) * d)
+        values[i] += total
