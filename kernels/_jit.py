@@ -38,13 +38,21 @@ def _digest() -> str:
 _DIGEST = _digest()
 
 
-def _compile(function: Function, options: dict[str, Any]) -> Function:
+def _cached(decorator: Any, function: Function, *args: Any, **options: Any) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
-    options = options | {"nogil": True, "no_cfunc_wrapper": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Function, decorator(*args, cache=True, **options)(function))
     except RuntimeError:  # Neither the package nor the home folder is writable.
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, decorator(*args, **options)(function))
+
+
+def _compile(function: Function, options: dict[str, Any]) -> Function:
+    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+
+
+def c_function(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile now, with C's calling convention, and cache the machine code on disk."""
+    return _cached(numba.cfunc, function, signature, **OPTIONS)
 
 
 def kernel(function: Function) -> Function:
