@@ -12,6 +12,8 @@ cannot be made does not raise: its `status` is negative and its results are NaN.
 thread when made from compiled code.
 """
 
+from ._c import loess_cfunc, spline_cfunc
+from ._loess.embedded import LoessResult, loess_at, loess_auto, loess_df, loess_span, loess_work
 from ._spline.embedded import (
     SplineResult,
     spline_at,
@@ -35,9 +37,17 @@ __all__ = [
     "REML",
     "TOO_FEW_X",
     "UNEQUAL_LENGTHS",
+    "LoessResult",
     "SplineResult",
+    "loess_at",
+    "loess_auto",
+    "loess_cfunc",
+    "loess_df",
+    "loess_span",
+    "loess_work",
     "spline_at",
     "spline_auto",
+    "spline_cfunc",
     "spline_curve",
     "spline_df",
     "spline_lam",
