@@ -115,7 +115,7 @@ def cross_validate(
     if len({formula.response.label for formula in parsed}) != 1:
         raise ValueError("Scores compare only for one response; pass formulas that share theirs.")
     table = read_table(data, list(dict.fromkeys(name for f in parsed for name in f.columns)))
-    shift, prior = row_offset(offset, len(table)), row_weights(weights, data, len(table))
+    shift, prior = row_offset(offset, data, len(table)), row_weights(weights, data, len(table))
     used = complete_rows(table)
     for formula in parsed:
         used = draw_sample(formula, table, distribution, prior * used, shift).used

@@ -136,6 +136,10 @@ def _coding(samples: tuple[Sample, Sample], reference: Any) -> Floats:
     chosen = dict(reference) if isinstance(reference, Mapping) else {}
     if not isinstance(reference, Mapping) and reference not in ("last", "first", "average"):
         raise ValueError(f"reference is {reference!r}; pass 'last', 'first', 'average' or a dict.")
+    for label, variable in factors.items():  # C(region) also answers to region.
+        column = next(iter(variable.expression.columns.values()))
+        if variable.is_declared and column in chosen and column not in factors:
+            chosen[label] = chosen.pop(column)
     if strangers := chosen.keys() - factors.keys():
         raise ValueError(f"reference names {strangers}, but the factors are {list(factors)}.")
     codings = {}

@@ -1,5 +1,6 @@
 """Saying what went wrong with a fit, if anything did."""
 
+import inspect
 import warnings
 from collections.abc import Iterable, Iterator
 from itertools import combinations
@@ -18,9 +19,12 @@ _RUNAWAY = 15.0  # The spread of a term, on the link scale, that marks it as sep
 
 
 def warn(notes: Iterable[str]) -> None:
-    """Warn at the line that called the function that calls this one."""
+    """Warn at the user's own line."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fastsmooth."):
+        frame, level = frame.f_back, level + 1
     for note in notes:
-        warnings.warn(note, UserWarning, stacklevel=3)
+        warnings.warn(note, UserWarning, stacklevel=level)
 
 
 def listed(names: Iterable[str]) -> str:
@@ -35,6 +39,9 @@ def diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str
             f"Aliased columns, which are combinations of earlier ones, were left out: "
             f"{listed(names)}. Their coefficients are NaN."
         )
+    for variable in sample.design.variables.values():
+        if variable.levels and len(variable.levels) == 1:
+            yield f"{variable.label} is {show(variable.levels[0])} in every row, so it has no effect."
     if family.is_linear and estimate.df >= sample.y.size:
         yield "The model has as many degrees of freedom as rows, so its standard errors are NaN."
     yield from _near_duplicates(sample)

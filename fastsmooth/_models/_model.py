@@ -55,9 +55,10 @@ def fit_model(
     distribution = find_family(family)
     parsed = parse(formula, column_names(data), context, weights, offset)
     table = read_table(data, parsed.columns)
-    shift = row_offset(offset, len(table))
+    shift = row_offset(offset, data, len(table))
     sample = draw_sample(parsed, table, distribution, row_weights(weights, data, len(table)), shift)
-    return Model(distribution, table, shift, sample, fit_sample(sample, distribution))
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    return Model(distribution, table, index, shift, sample, fit_sample(sample, distribution))
 
 
 class Model:
@@ -72,12 +73,13 @@ class Model:
         self,
         family: Family,
         table: pd.DataFrame,
+        index: pd.Index | None,
         offset: Floats | None,
         sample: Sample,
         estimate: Estimate,
     ) -> None:
         self._family, self._table, self._offset = family, table, offset
-        self._sample, self._estimate = sample, estimate
+        self._sample, self._estimate, self._index = sample, estimate, index
         self.formula, self.family = sample.design.formula.text, family.name
         self.n, self.df, self.notes = sample.y.size, estimate.df, estimate.notes
         self.df_resid = self.n - self.df
@@ -123,16 +125,16 @@ class Model:
         return smooth_table(self._estimate.curves, self.sigma, self._t_df)
 
     @property
-    def fitted(self) -> Floats:
+    def fitted(self) -> Any:
         """The mean for each input row, also one that was left out if its predictors are known."""
-        return self.predict()
+        return self._labelled(self.predict())
 
     @property
-    def residuals(self) -> Floats:
+    def residuals(self) -> Any:
         """The response less `fitted`, and NaN in rows that were left out."""
         residuals = np.full(len(self._table), np.nan)
         residuals[self._sample.used] = self._sample.y - self._family.mean(self._eta)
-        return residuals
+        return self._labelled(residuals)
 
     def predict(self, new: Any = None, scale: str = "response", *, offset: Any = None) -> Floats:
         """The mean for each row of `new`, or with `scale="link"` the linear predictor.
@@ -154,7 +156,7 @@ class Model:
         if new is None and self._offset is not None:
             eta += np.where(self._sample.used, 0.0, self._offset)
         if offset is not None:
-            shift = row_offset(offset, eta.size)
+            shift = row_offset(offset, new, eta.size)
             if new is None or self._offset is None or shift is None:
                 raise ValueError("Pass offset only with new rows, as an array, if the fit had one.")
             eta += shift
@@ -204,7 +206,7 @@ class Model:
 
         labels = [block.term.label for block in blocks]
         columns = pd.MultiIndex.from_product([["estimate", "se"], labels])
-        index = new.index if isinstance(new, pd.DataFrame) else None
+        index = self._index if new is None else new.index if isinstance(new, pd.DataFrame) else None
         return pd.DataFrame(self._on_rows(new, contributions).T, index, columns)
 
     @property
@@ -257,6 +259,9 @@ class Model:
             root = root @ (vectors * np.sqrt(np.maximum(values, 0)))
         return np.where(self._estimate.aliased[:, None], np.nan, root)
 
+    def _labelled(self, values: Floats) -> Any:
+        return values if self._index is None else pd.Series(values, self._index)
+
     def _multiple(self, level: float) -> float:
         if not 0 < read_number(level, "level") < 1:
             raise ValueError(f"level is {level}; pass a number between 0 and 1, such as 0.95.")
@@ -278,8 +283,11 @@ class Model:
         if wanted.any():
             encoded = sample.design.encode(take_rows(table, wanted), strict=new is not None)
             known = np.ones(wanted.sum(), bool)
-            for values in encoded.values():
-                known &= ~gaps(values)
+            for source, values in encoded.items():
+                known &= ~(lost := gaps(values))
+                if new is not None and lost.any():
+                    label = sample.design.variables[source].label
+                    warn([f"{label} is undefined in {lost.sum()} new rows, which give NaN."])
             if not known.all():
                 wanted[wanted] = known
                 encoded = {source: values[..., known] for source, values in encoded.items()}

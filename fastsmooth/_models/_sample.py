@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._inputs import as_column, read_numbers, read_weights
+from .._labels import check_aligned
 from ..kernels._jit import Floats
 from ._design import Design, Encoded
 from ._families import Family
@@ -52,13 +53,16 @@ def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> F
         return np.broadcast_to(1.0, rows)
     if isinstance(weights, str):
         weights = read_table(data, [weights], argument)[weights]
+    else:
+        check_aligned(data=data, weights=weights)
     return as_column(read_weights(weights), "weights", rows)
 
 
-def row_offset(offset: Any, rows: int) -> Floats | None:
+def row_offset(offset: Any, data: Any, rows: int) -> Floats | None:
     """`offset` if it is an array. One that names a column has become part of the formula."""
     if offset is None or isinstance(offset, str):
         return None
+    check_aligned(data=data, offset=offset)
     return as_column(read_numbers(offset, "offset"), "offset", rows).copy()
 
 

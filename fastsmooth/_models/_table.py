@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 
 from .._inputs import read_predictor
+from .._labels import check_aligned
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -32,12 +34,21 @@ def no_such_column(name: str, present: Collection[str], argument: str = "data") 
 
 
 def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.DataFrame:
-    """The named columns, numbered from 0, with numbers as float64 so that no power overflows."""
+    """The named columns, numbered from 0, with numbers as float64 so that no power overflows.
+
+    In a dict, a single value stands for a constant column.
+    """
     keys = column_names(data, argument)
     for name in names:
         if name not in keys:
             raise no_such_column(name, keys, argument)
-    columns = {name: read_column(data[keys[name]], name) for name in names}
+    given = {name: data[keys[name]] for name in names}
+    check_aligned(**given)
+    rows = max((len(values) for values in given.values() if is_list_like(values)), default=1)
+    columns = {
+        name: read_column(values if is_list_like(values) else [values] * rows, name)
+        for name, values in given.items()
+    }
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"The columns of {argument} have lengths {lengths}; make them equal.")
@@ -67,6 +78,8 @@ def _as_series(values: Any, name: str) -> pd.Series:
         return values.reset_index(drop=True)
     if isinstance(values, pd.DataFrame):
         raise ValueError(f"Several columns are named {name!r}; rename all but one.")
+    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values[:, 0]
     if len(getattr(values, "shape", (0,))) > 1:
         raise ValueError(f"{name} has shape {values.shape}; pass one value for each row.")
     if type(values).__module__.partition(".")[0] != "polars":

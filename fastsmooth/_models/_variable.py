@@ -82,10 +82,10 @@ class Variable:
     def position(self, level: Any) -> int:
         levels = self.levels or []
         if level not in levels:
-            known = [show(known) for known in levels]
+            wanted, *known = (repr(v) if isinstance(v, str) else show(v) for v in [level, *levels])
             raise ValueError(
-                f"{self.label} has no level {show(level)!r} among the fitted rows; "
-                f"its levels are {known!r:.300}."
+                f"{self.label} has no level {wanted} among the fitted rows; "
+                f"its levels are {', '.join(known):.300}."
             )
         return levels.index(level)
 

@@ -1,5 +1,6 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit, ndtr
+from threadpoolctl import threadpool_info
 
 import fastsmooth as fs
 
@@ -57,7 +59,7 @@ def dense_maps(terms, data, w):
 def test_equals_a_dense_solve(terms, correlation, family):
     data = simulate(150, correlation)
     model = fs.gam(f"{family} ~ {' + '.join(terms)} + g", data, family, weights="w")
-    eta, mean = model.predict(scale="link"), model.fitted
+    eta, mean = model.predict(scale="link"), model.predict()
     variance = {"gaussian": 1.0, "binomial": mean * (1 - mean), "poisson": mean}[family]
     maps, smooths = dense_maps(terms, data, data.w.to_numpy() * variance)
     z = eta + (data[family].to_numpy() - mean) / variance
@@ -250,6 +252,8 @@ def test_awkward_layouts_meet_the_backfitting_equations(layout, df):
             fs.spline(data[name], part + model.residuals, lam=lam).fitted, part, atol=1e-6
         )
     assert (model.se() < 1.001 * model.sigma).all()
+    if not df and layout in ("cauchy", "one far point", "far from zero"):
+        assert model.sigma < 0.5  # The noise and the missing factor; a line leaves 0.8.
 
 
 def test_the_ends_of_the_range_of_df(wage):
@@ -295,3 +299,41 @@ def test_automatic_smoothness_is_as_accurate_as_mgcv(name):
         errors.append(np.mean((terms.to_numpy() - data.filter(like="true").to_numpy()) ** 2))
     theirs = json.loads(Path(mgcv_errors.__file__).with_suffix(".json").read_text())[name]
     assert np.sqrt(np.mean(errors)) < 1.05 * theirs
+
+
+def test_threads_change_no_result_and_leave_blas_as_it_was():
+    data, before = simulate(60_000, 0.5, decimals=8), threadpool_info()
+
+    def fit(_):
+        return fs.gam("binomial ~ s(a) + s(b, 4) + g", data, "binomial").predict()
+
+    with ThreadPoolExecutor(3) as pool:
+        together = list(pool.map(fit, range(3)))
+    limit = fs.set_threads(1)
+    try:
+        assert all(np.array_equal(fitted, fit(0)) for fitted in together)
+    finally:
+        fs.set_threads(limit)
+    assert threadpool_info() == before
+
+
+def test_a_row_of_huge_weight_pins_the_fit_and_spoils_nothing_else():
+    data = simulate(500, decimals=8).assign(w=1.0)
+    data.loc[0, ["gaussian", "w"]] = data.truth[0], 1e24
+    model = fs.gam("gaussian ~ s(a) + s(b) + g", data, weights="w")
+    assert model.fitted[0] == pytest.approx(data.truth[0])
+    assert np.std(model.fitted - data.truth) < 0.1
+
+
+def test_data_without_noise_is_followed_closely():
+    data = simulate(300, decimals=8)
+    model = fs.gam("truth ~ s(a) + s(b) + g", data)
+    assert_allclose(model.fitted, data.truth, atol=1e-3)
+    assert model.df_resid > 0
+
+
+def test_a_large_surface_converges_on_its_interpolation_grid():
+    data = simulate(20_000, 0.5, decimals=8)
+    model = fs.gam("binomial ~ lo(a, b, span=0.1) + g", data, "binomial")
+    assert model.converged
+    assert np.std(model.predict(data, "link") - data.truth) < 0.15

@@ -187,3 +187,28 @@ def test_refuses(frame, formula, options, message):
 def test_refuses_wrong_types(frame, formula, message):
     with pytest.raises(TypeError, match=message):
         fs.gam(formula, frame)
+
+
+def test_pandas_labels_come_back_and_must_line_up(frame):
+    model = fs.gam("y ~ x", frame[::-2])
+    for labelled in model.fitted, model.residuals, model.terms():
+        assert labelled.index.equals(frame.index[::-2])
+    with pytest.raises(ValueError, match="different orders"):
+        fs.gam("y ~ x", frame, weights=frame.w[::-1])
+    with pytest.raises(ValueError, match="different orders"):
+        fs.gam("y ~ x", {"y": frame.y, "x": frame.x[::-1]})
+
+
+def test_a_single_value_in_a_dict_is_a_constant_column(frame):
+    model = fs.gam("y ~ x + g", frame)
+    expected = model.predict({"x": [1, 2], "g": ["b", "b"]})
+    assert_allclose(model.predict({"x": [1, 2], "g": "b"}), expected)
+
+
+def test_what_would_pass_unnoticed_is_named(frame):
+    with pytest.warns(UserWarning, match="is False in every row"):
+        fs.gam("y ~ x + I(g == 'B')", frame)
+    with pytest.warns(UserWarning, match=r"cut\(x, 3\) is undefined in 1 new rows") as caught:
+        predicted = fs.gam("y ~ cut(x, 3)", frame).predict({"x": [5, 11]})
+    assert list(np.isnan(predicted)) == [False, True]
+    assert caught[0].filename == __file__
