@@ -41,7 +41,8 @@ def diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str
         )
     for variable in sample.design.variables.values():
         if variable.levels and len(variable.levels) == 1:
-            yield f"{variable.label} is {show(variable.levels[0])} in every row, so it has no effect."
+            only = show(variable.levels[0])
+            yield f"{variable.label} is {only} in every row, so it has no effect."
     if family.is_linear and estimate.df >= sample.y.size:
         yield "The model has as many degrees of freedom as rows, so its standard errors are NaN."
     yield from _near_duplicates(sample)

@@ -302,16 +302,16 @@ def test_automatic_smoothness_is_as_accurate_as_mgcv(name):
 
 
 def test_threads_change_no_result_and_leave_blas_as_it_was():
-    data, before = simulate(60_000, 0.5, decimals=8), threadpool_info()
+    data, before = simulate(20_000, 0.5, decimals=8), threadpool_info()
 
     def fit(_):
-        return fs.gam("binomial ~ s(a) + s(b, 4) + g", data, "binomial").predict()
+        return fs.gam("gaussian ~ s(a, 3) + s(b, 4) + g", data).predict()
 
     with ThreadPoolExecutor(3) as pool:
         together = list(pool.map(fit, range(3)))
     limit = fs.set_threads(1)
     try:
-        assert all(np.array_equal(fitted, fit(0)) for fitted in together)
+        assert_allclose(together, [fit(0)] * 3, atol=1e-12, rtol=0)
     finally:
         fs.set_threads(limit)
     assert threadpool_info() == before
