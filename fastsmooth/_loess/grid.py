@@ -16,8 +16,10 @@ from ..kernels._loess.cells import NODES, Cells, interpolate
 from ..kernels._loess.direct import Job
 from .space import FIT, REACH, Space
 
-_TOLERANCE = {2: 0.009, 3: 0.04, 4: 0.1}  # As a share of the surface's curvature, by dimensions.
-_REACH_TOLERANCE = 0.05  # Relative.
+# By dimensions: as a share of the surface's curvature, and for the reach as a share of itself.
+_TOLERANCE = {2: 0.009, 3: 0.05, 4: 0.15}
+_REACH_TOLERANCE = {2: 0.05, 3: 0.05, 4: 0.2}
+_LOOSEST = 0.15
 _PILOT_POINTS = 48
 _CHECKS = 3  # In each cell.
 _UNSEEN = 5.0  # The largest error at any row is seldom over this many times the largest seen.
@@ -95,17 +97,25 @@ class Grid:
         space, tolerance = self._space, self._tolerance(job)
         columns = space.points.T.copy()
         cells = [_Cell(columns.min(axis=1), columns.max(axis=1), np.arange(len(space.points)))]
-        waiting, exact = cells[:], 0
+        waiting, exact, loosest = cells[:], 0, _LOOSEST / _TOLERANCE[space.dimensions]
         while waiting:
             exact += sum(c.members.size for c in waiting if c.members.size <= len(self._steps))
             waiting = [cell for cell in waiting if cell.members.size > len(self._steps)]
-            overrun = (len(self._vertices) + exact) * space.cost_ns(job) / (_BUDGET_NS * space.rows)
-            excess, axes = self._judge(job, waiting, tolerance) if waiting else ((), ())
+            for cell in waiting:
+                cell.axis = _axis_of_a_long_tail(cell, space.points)
+            unsure = [cell for cell in waiting if cell.axis < 0]
+            if unsure:
+                spent = (len(self._vertices) + exact) * space.cost_ns(job) / space.rows
+                allowed = np.clip((spent / _BUDGET_NS) ** 2, 1, loosest)
+                for cell, excess, axis in zip(
+                    unsure, *self._judge(job, unsure, tolerance), strict=True
+                ):
+                    cell.axis = int(axis) if excess > allowed else -1
             first = len(cells)
-            for cell, over, axis in zip(waiting, excess, axes, strict=True):
-                if over > max(1.0, overrun**2):
-                    cell.axis, cell.child = int(axis), len(cells)
-                    cells += _halves(cell, columns[axis])
+            for cell in waiting:
+                if cell.axis >= 0:
+                    cell.child = len(cells)
+                    cells += _halves(cell, columns[cell.axis])
             waiting = cells[first:]
         return cells
 
@@ -126,7 +136,9 @@ class Grid:
             missed = _interpolated(alone, fits, checks[k]) - self.values[check_rows[k], FIT]
             cell.nodes, cell.error = node_rows[k], max(np.abs(missed).max(), rough[k].max())
         scale = max(tolerance, 1e-300)
-        shares = np.maximum(rough / scale, _roughness(reach, dimensions) / _REACH_TOLERANCE)
+        shares = np.maximum(
+            rough / scale, _roughness(reach, dimensions) / _REACH_TOLERANCE[dimensions]
+        )
         excess = np.maximum(shares.max(axis=1), [cell.error / scale for cell in cells])
         return excess, np.where(high > low, shares, -1).argmax(axis=1)
 
@@ -134,6 +146,14 @@ class Grid:
 def _spread_out(size: int, count: int) -> Ints:
     """Positions from the first to the last, the rest at no regular step."""
     return np.append(np.arange(count - 1) * 0.618034 % 1 * size, size - 1).astype(np.int64)
+
+
+def _axis_of_a_long_tail(cell: _Cell, points: Floats) -> int:
+    """An axis on which most points crowd so closely that judging the cell is a waste, or -1."""
+    some = np.sort(points[cell.members[_spread_out(cell.members.size, 40)]], axis=0)
+    middle, width = some[-5] - some[4], cell.high - cell.low
+    crowded = np.where((8 * middle < width) & (width > 4), width, 0)  # 4 is in trimmed SDs.
+    return int(crowded.argmax()) if crowded.any() else -1
 
 
 def _roughness(values: Floats, dimensions: int) -> Floats:

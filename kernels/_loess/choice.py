@@ -24,7 +24,8 @@ from .search import (
 from .windows import Groups, merge_ties, window_of
 
 _BINS = 4096
-_BINS_IN_A_WINDOW = 16
+_FEWEST_BINS = 16  # In a window.
+_STRETCHES, _STRETCH = 24, 4096
 
 
 class Problem(NamedTuple):
@@ -62,13 +63,17 @@ def _search(problem: Problem, trials: Floats, plan: Plan) -> Floats:
 
 
 @portable
-def _best_on_bins(problem: Problem, size: int, plan: Plan) -> float:
+def _coarse_problem(problem: Problem, size: int) -> Problem:
+    """Bins of `size` groups. For 1, the groups themselves, or stretches of them if need be."""
     y, w, groups, _, unit, degree, gcv, fit, reach = problem
+    if size == 1 and groups.x.size > 2 * _STRETCHES * _STRETCH:
+        x = at_rows(groups.x, groups.starts)
+        places = np.arange(_STRETCHES * _STRETCH)
+        rows = places + places // _STRETCH * ((y.size - places.size) // (_STRETCHES - 1))
+        y, w = y[rows], w[rows] if w.size else w
+        groups = merge_ties(x[rows], y, w)
     bins, spread = bin_rows(groups, y, w, size, unit)
-    count = spread.size
-    binned = Problem(y, w, bins, spread, unit, degree, gcv, fit[:count], reach[:count])
-    trials = _search(binned, np.empty((0, 3)), plan)
-    return best_span(trials)
+    return Problem(y, w, bins, spread, unit, degree, gcv, fit[: spread.size], reach[: spread.size])
 
 
 @portable
@@ -81,20 +86,17 @@ def _minimise(problem: Problem) -> Floats:
         )
     size, most = max(1, groups.x.size // _BINS), rows
     while True:
-        floor = _BINS_IN_A_WINDOW * size if size > 1 else fewest
-        coarse = most < rows
-        plan = Plan(rows, floor, most, 2.0 if coarse else 1.3, 1.3 if coarse else 1.02)
-        span = _best_on_bins(problem, size, plan)
-        if not (trials[:, 0] == span).any():
-            trials = _try(problem, trials, span)
-        resolved = span * rows > 2 * floor and not leaves_a_pattern(
-            groups, problem.fit, problem.unit
-        )
-        if size == 1 or resolved:
-            break
-        size, most = max(1, size // 8), 2 * floor
-    best = best_span(trials)
-    near = _search(problem, trials[trials[:, 0] == best], Plan(rows, fewest, rows, 1.0, 1.1))
+        coarse, floor = _coarse_problem(problem, size), fewest if size == 1 else _FEWEST_BINS * size
+        ratio, resolution = (1.3, 1.02) if most == rows else (2.0, 1.2)
+        plan = Plan(coarse.y.size, floor, min(most, coarse.y.size), ratio, resolution)
+        count = round(best_span(_search(coarse, np.empty((0, 3)), plan)) * plan.rows)
+        if count > 2 * floor or size == 1:
+            if not (trials[:, 0] == count / rows).any():
+                trials = _try(problem, trials, count / rows)
+            if size == 1 or not leaves_a_pattern(groups, problem.fit, problem.unit):
+                break
+        size, most = max(1, size // 16), 3 * floor
+    near = _search(problem, trials[best_trial(trials) :][:1], Plan(rows, fewest, rows, 1.0, 1.1))
     for span, df, score in trials:
         if not (near[:, 0] == span).any():
             near = with_trial(near, span, df, score)

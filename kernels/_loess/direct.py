@@ -12,11 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, step, summing_kernel
+from .._lanes import LANES, Real, if_positive, load, splat, store
 from .._threads import threaded
 from .cloud import BLOCK, Cloud, runs_within, squared_bandwidth
 from .elimination import eliminate
+from .vector import bare_kernel, root, scratch
 
 _CHUNK = 256
+_BASIS_SIZE = 16 * _CHUNK  # Four predictors have 15 terms.
 _LOST_PIVOT = 1e-13  # As a share of its diagonal term.
 _EDGE = 1e-10  # Nearer than this to the edge, in bandwidths, only rounding keeps a row inside.
 
@@ -33,10 +36,24 @@ class Job(NamedTuple):
     power: int
 
 
+class _Place(NamedTuple):
+    points: Floats
+    runs: Ints  # Pairs of ends of the ranges of points that may lie in the window.
+    target: Floats
+    scale: float  # 1 / h.
+
+
 @step
-def _tricube(square: float) -> float:
-    rest = 1.0 - square * math.sqrt(square)
-    return rest * rest * rest if rest > _EDGE else 0.0
+def _tricube(square: Real, distance: Real) -> Real:
+    rest = 1.0 - square * distance
+    return if_positive(rest - _EDGE, rest * rest * rest, 0.0)
+
+
+@step
+def _scaled_gap(x: Real, target: float, scale: float) -> Real:
+    """Clipped outside the window, where its powers might overflow."""
+    gap = (x - target) * scale
+    return if_positive(4.0 - gap * gap, gap, 2.0)
 
 
 @summing_kernel
@@ -50,7 +67,7 @@ def _add_plane(
     for j in range(a.size):
         u, v = _scaled_gap(a[j], a0, scale), _scaled_gap(b[j], b0, scale)
         uu, uv, vv = u * u, u * v, v * v
-        k = _tricube(uu + vv) * w[j]
+        k = _tricube(uu + vv, math.sqrt(uu + vv)) * w[j]
         kuu, kvv, ky = k * uu, k * vv, k * y[j]
         m, ma, mb, maa, mab, mbb = m + k, ma + k * u, mb + k * v, maa + kuu, mab + k * uv, mbb + kvv
         maaa, maab, mabb, mbbb = maaa + kuu * u, maab + kuu * v, mabb + kvv * u, mbbb + kvv * v
@@ -73,97 +90,121 @@ def _add_plane(
             gram[i, j] += sums[i * (i + 1) // 2 + j]
 
 
-@step
-def _scaled_gap(x: float, target: float, scale: float) -> float:
-    """Clipped outside the window, where its powers might overflow."""
-    gap = (x - target) * scale
-    gap = gap if gap < 2.0 else 2.0
-    return gap if gap > -2.0 else -2.0
-
-
-@kernel
+@bare_kernel
 def _fill_basis(
     points: Floats, first: int, size: int, target: Floats, scale: float, change: Floats, out: Floats
 ) -> None:
     """For a chunk of points: a row for each term of `change @ monomials`, then tricube weights."""
-    terms, weights = len(change), out[len(change)]
-    for j in range(size):
-        out[0, j], weights[j] = 1.0, 0.0
-    for axis in range(target.size):
-        x, row = points[axis, first:], out[1 + axis if terms > 1 else -1]
-        for j in range(size):
-            row[j] = _scaled_gap(x[j], target[axis], scale)
-            weights[j] += row[j] * row[j]
-    for j in range(size):
-        weights[j] = _tricube(weights[j])
-    term = 1 + target.size
-    for a in range(1, term if terms > term else 0):
-        for b in range(a, 1 + target.size):
-            for j in range(size):
-                out[term, j] = out[a, j] * out[b, j]
-            term += 1
+    terms = len(change)
+    for j in range(0, size, LANES):
+        square = splat(0.0)
+        store(out[0], j, splat(1.0))
+        for axis in range(target.size):
+            gap = _scaled_gap(load(points[axis], first + j), target[axis], scale)
+            store(out[1 + axis], j, gap)
+            square += gap * gap
+        term = 1 + target.size
+        for a in range(1, term if terms > term else 0):
+            for b in range(a, 1 + target.size):
+                store(out[term], j, load(out[a], j) * load(out[b], j))
+                term += 1
+        store(out[terms], j, _tricube(square, root(square)))
     for i in range(terms - 1, 0, -1):
         for k in range(i):
-            share = change[i, k]
-            for j in range(size if share else 0):
-                out[i, j] += share * out[k, j]
+            for j in range(0, size if change[i, k] else 0, LANES):
+                store(out[i], j, load(out[i], j) + change[i, k] * load(out[k], j))
 
 
-@summing_kernel
-def _add_products(basis: Floats, w: Floats, y: Floats, gram: Floats) -> None:
-    terms = len(gram) - 1
-    weights, weighted = basis[terms], basis[-1]
+@bare_kernel
+def _add_products(basis: Floats, w: Floats, y: Floats, sums: Floats) -> None:
+    """Add to `sums[i]`, lanes for each k, the weighted products of terms i and k; y comes last."""
+    terms = len(sums) - 1
+    weights = basis[terms]
+    for j in range(0, w.size, LANES):
+        store(weights, j, load(weights, j) * load(w, j))
     for i in range(terms + 1):
         row = y if i == terms else basis[i]
-        for j in range(w.size):
-            weighted[j] = weights[j] * w[j] * row[j]
-        for k in range(min(i + 1, terms)):
-            total, other = 0.0, basis[k]
-            for j in range(w.size):
-                total += weighted[j] * other[j]
-            gram[i, k] += total
+        for k in range(
+            0, min(i + 1, terms), 4
+        ):  # Four at once, to load less; the excess is unused.
+            a = b = c = d = splat(0.0)
+            for j in range(0, w.size, LANES):
+                weighted = load(weights, j) * load(row, j)
+                a, b = a + weighted * load(basis[k], j), b + weighted * load(basis[k + 1], j)
+                c, d = c + weighted * load(basis[k + 2], j), d + weighted * load(basis[k + 3], j)
+            for place, total in enumerate((a, b, c, d)):
+                store(sums[i], (k + place) * LANES, load(sums[i], (k + place) * LANES) + total)
 
 
-@summing_kernel
-def _add_channels(basis: Floats, first: int, size: int, g: Floats, job: Job, out: Floats) -> None:
-    shares, weights = basis[-1], basis[g.size]
-    for j in range(size):
-        shares[j] = 0.0
-    for i in range(g.size):
-        for j in range(size):
-            shares[j] += g[i] * basis[i, j]
-    for j in range(size):
-        share = shares[j] * weights[j]
-        shares[j] = share * share if job.power == 2 else share
-    for c in range(out.size):
-        total, channel = 0.0, job.channels[c, first:]
-        for j in range(size):
-            total += shares[j] * channel[j]
-        out[c] += total
+@bare_kernel
+def _add_channels(basis: Floats, first: int, size: int, g: Floats, job: Job, sums: Floats) -> None:
+    shares = basis[g.size]
+    for j in range(0, size, LANES):
+        share = splat(0.0)
+        for i in range(g.size):
+            share += g[i] * load(basis[i], j)
+        share *= load(shares, j)
+        store(shares, j, share * share if job.power == 2 else share)
+    for c in range(len(job.channels)):
+        total = load(sums, c * LANES)
+        for j in range(0, size, LANES):
+            total += load(shares, j) * load(job.channels[c], first + j)
+        store(sums, c * LANES, total)
+
+
+@bare_kernel
+def _add_lanes(sums: Floats, out: Floats) -> None:
+    for k in range(out.size):
+        total = 0.0
+        for lane in range(LANES):
+            total += sums[k * LANES + lane]
+        out[k] += total
 
 
 @kernel
-def _fit_window(
-    points: Floats, job: Job, runs: Ints, target: Floats, scale: float, terms: int, out: Floats
-) -> bool:
+def _sum_window(place: _Place, job: Job, change: Floats, plane: bool, basis: Floats) -> Floats:
+    """The lower half of G."""
+    points, runs, target, scale = place
+    terms = len(change)
+    gram = np.zeros((terms + 1, terms + 1))
+    if plane:
+        for run in range(0, runs.size, 2):
+            part = slice(runs[run], runs[run + 1])
+            a, b = points[0][part], points[1][part]
+            _add_plane(a, b, job.w[part], job.y[part], target, scale, gram)
+        return gram
+    sums = np.zeros((terms + 1, (terms + 3) * LANES))
+    for run in range(0, runs.size, 2):
+        for first in range(runs[run], runs[run + 1], _CHUNK):
+            last = min(first + _CHUNK, runs[run + 1])
+            _fill_basis(points, first, last - first, target, scale, change, basis)
+            _add_products(basis, job.w[first:last], job.y[first:last], sums)
+    for i in range(terms + 1):
+        _add_lanes(sums[i], gram[i][: min(i + 1, terms)])
+    return gram
+
+
+@kernel
+def _sum_channels(place: _Place, job: Job, g: Floats, basis: Floats, out: Floats) -> None:
+    points, runs, target, scale = place
+    monomials, sums = np.zeros((g.size, g.size)), np.zeros(out.size * LANES)
+    for run in range(0, runs.size, 2):
+        for first in range(runs[run], runs[run + 1], _CHUNK):
+            size = min(_CHUNK, runs[run + 1] - first)
+            _fill_basis(points, first, size, target, scale, monomials, basis)
+            _add_channels(basis, first, size, g, job, sums)
+    _add_lanes(sums, out)
+
+
+@kernel
+def _fit_window(place: _Place, job: Job, terms: int, basis: Floats, out: Floats) -> bool:
     """Write one target's row of results, unless its window has no weight."""
+    dimensions = place.target.size
     change, norms, inverses = np.zeros((terms, terms)), np.zeros(terms), np.empty(terms)
-    basis = np.empty((terms + 2, _CHUNK))
     for i in range(terms):
         change[i, i] = 1.0
     for attempt in range(5):
-        gram = np.zeros((terms + 1, terms + 1))
-        for run in range(0, runs.size, 2):
-            a, b = runs[run], runs[run + 1]
-            if attempt == 0 and target.size == 2:
-                _add_plane(
-                    points[0, a:b], points[1, a:b], job.w[a:b], job.y[a:b], target, scale, gram
-                )
-                continue
-            for first in range(a, b, _CHUNK):
-                last = min(first + _CHUNK, b)
-                _fill_basis(points, first, last - first, target, scale, change, basis)
-                _add_products(basis, job.w[first:last], job.y[first:last], gram)
+        gram = _sum_window(place, job, change, attempt == 0 and dimensions == 2, basis)
         if eliminate(gram, norms, change, inverses, _LOST_PIVOT):
             break
     if not inverses[0]:
@@ -174,16 +215,11 @@ def _fit_window(
         out[0] += coefficient * change[i, 0]
         for k in range(i + 1):
             g[k] += change[i, k] * inverses[i] * change[i, 0]
-            if 0 < k <= target.size:
-                out[1 + k] += coefficient * change[i, k] * scale
+            if 0 < k <= dimensions:
+                out[1 + k] += coefficient * change[i, k] * place.scale
     out[1] = g[0]
     if len(job.channels):
-        monomials = np.zeros((terms, terms))
-        for run in range(0, runs.size, 2):
-            for first in range(runs[run], runs[run + 1], _CHUNK):
-                size = min(_CHUNK, runs[run + 1] - first)
-                _fill_basis(points, first, size, target, scale, monomials, basis)
-                _add_channels(basis, first, size, g, job, out[2 + target.size :])
+        _sum_channels(place, job, g, basis, out[2 + dimensions :])
     return True
 
 
@@ -208,14 +244,17 @@ def _fit_directly(
     boxes, band = np.empty((2, blocks)), np.empty((2, cloud.counts.size))
     runs, square = np.empty(blocks + 2, np.int64), 1.0
     most = (1, 1 + dimensions, (dimensions + 1) * (dimensions + 2) // 2)[job.degree]
+    memory = scratch(_BASIS_SIZE)
+    memory.fill(0.0)
+    basis = memory.reshape(-1, _CHUNK)
     for i in range(first, last):
         target = targets[i]
         square = squared_bandwidth(cloud, target, job.rows, boxes, band, square)
         limit, terms = square * job.stretch, most
         for _ in range(2):
             count = runs_within(boxes[0], limit, runs)
-            scale = 1.0 / math.sqrt(limit)
-            if _fit_window(cloud.points, job, runs[: 2 * count], target, scale, terms, out[i]):
+            place = _Place(cloud.points, runs[: 2 * count], target, float(1.0 / np.sqrt(limit)))
+            if _fit_window(place, job, terms, basis, out[i]):
                 break
             # Nothing inside has any weight, so widen the window to what is nearest.
             nearest = _nearest_weight(cloud.points, job.w, boxes[0], target)

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import t
 
 import fastsmooth as fs
-from fastsmooth._loess import loess
+from fastsmooth import loess
 
 from .oracles import LAYOUTS, precise_fit, smoother_matrix
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fastsmooth._loess import loess
+from fastsmooth import loess
 from fastsmooth.kernels import _status
 from fastsmooth.kernels._loess.embedded import (
     loess_at,

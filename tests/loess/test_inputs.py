@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastsmooth._loess import loess
+from fastsmooth import loess
 
 RNG = np.random.default_rng(0)
 X = np.linspace(0, 1, 100)
@@ -191,7 +191,7 @@ def test_errors_name_their_cause(options, error, message):
 def test_kernels_run_as_plain_python():
     script = """
 import numpy as np
-from fastsmooth._loess import loess
+from fastsmooth import loess
 x = np.linspace(0, 1, 500) ** 3
 fit = loess(x, np.sin(9 * x), span=0.9)
 both = loess(np.column_stack([x, np.cos(99 * x)])[::20], x[::20] ** 3, span=0.9)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import t
 
-from fastsmooth._loess import loess
+from fastsmooth import loess
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "loess.json").read_text())
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import t
 
-from fastsmooth._loess import loess
+from fastsmooth import loess
 from fastsmooth._loess.space import Space
 from fastsmooth._loess.surface import SurfaceSmoother
 
