@@ -18,6 +18,7 @@ Kind = Literal["numbers", "dates", "durations"]
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LARGEST_EXACT_INTEGER = 2**53
+_CHOICE_TYPES = int, str, type(None), numbers.Real
 _NAIVE = "no time zone"
 
 
@@ -61,17 +62,23 @@ class Axis:
         return None if self.zone == _NAIVE else self.zone
 
 
-_PLAIN = Axis()
+NUMBERS = Axis()
+_FLOAT64 = np.dtype(np.float64)
+
+
+def is_plain(values: Any) -> bool:
+    """Whether `values` is a bare column of float64, which needs no conversion."""
+    return type(values) is np.ndarray and values.dtype is _FLOAT64 and values.ndim == 1
 
 
 def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
     """Numbers, dates or durations of any shape, with the axis that later values must share."""
     array, missing, zone = _unwrap(values, name)
-    axis = _PLAIN
+    axis = NUMBERS
     if array.dtype.kind in "iuMm":
         known = array if missing is False else array[~missing]
         origin = _origin(known) if known.size else 0
-        axis = Axis(_kind(array), origin, zone)
+        axis = Axis(_kind(array), origin, zone) if origin or array.dtype.kind in "Mm" else NUMBERS
     return _to_floats(array, missing, axis.origin, name), axis
 
 
@@ -105,6 +112,8 @@ def as_column(array: Floats, name: str, rows: int | None = None) -> Floats:
 
 def read_number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     """An option that is one number from `low` to `high`."""
+    if type(value) in (float, int) and low <= value <= high:
+        return float(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, float | int | numbers.Real):
@@ -116,7 +125,7 @@ def read_number(value: Any, name: str, low: float = -math.inf, high: float = mat
 
 def check_choice(value: Any, name: str, choices: Collection[Any]) -> None:
     """Check an option that is one of a few values."""
-    if not isinstance(value, str | numbers.Real | None) or value not in choices:
+    if not isinstance(value, _CHOICE_TYPES) or value not in choices:
         raise ValueError(f"{name} is {value!r}; pass one of {', '.join(map(repr, choices))}.")
 
 

@@ -15,7 +15,7 @@ def is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _unlabelled(values: Floats) -> Floats:
+def unlabelled(values: Floats) -> Floats:
     return values
 
 
@@ -31,7 +31,7 @@ def labels_of(y: Any) -> Relabel:
         return partial(
             sys.modules["xarray"].DataArray, coords=y.coords.copy(), dims=y.dims, name=y.name
         )
-    return _unlabelled
+    return unlabelled
 
 
 def series_labels_of(y: Any, along: int) -> tuple[Any, Relabel]:
@@ -42,12 +42,12 @@ def series_labels_of(y: Any, along: int) -> tuple[Any, Relabel]:
         dims = [other for other in y.dims if other != dim]
         return None, partial(sys.modules["xarray"].DataArray, coords=coords, dims=dims)
     if is_instance(y, "pandas", "DataFrame"):
-        return y.axes[1 - along], _unlabelled
+        return y.axes[1 - along], unlabelled
     if is_instance(y, "polars", "DataFrame") and along == 0:
         import pandas as pd
 
-        return pd.Index(y.columns), _unlabelled
-    return None, _unlabelled
+        return pd.Index(y.columns), unlabelled
+    return None, unlabelled
 
 
 def name_of(values: Any, default: str) -> str:

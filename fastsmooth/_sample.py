@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import Axis, as_column, read_numbers, read_predictor, read_weights
-from ._labels import Relabel, check_aligned, labels_of, name_of
+from ._inputs import NUMBERS, Axis, as_column, is_plain, read_numbers, read_predictor, read_weights
+from ._labels import Relabel, check_aligned, labels_of, name_of, unlabelled
 from .kernels._jit import Floats, Ints
+from .kernels._status import is_clean
 
 
 @dataclass
@@ -53,6 +54,12 @@ class Sample:
 
 def read_sample(x: Any, y: Any, weights: Any, others: Floats | None = None) -> Sample:
     """Apply the input rule to one series. `others` has been read already, and has x's rows."""
+    if weights is None and others is None and is_plain(x) and is_plain(y) and x.size == y.size:
+        # For a small series, the general way below would take as long as the fit.
+        xs, ys = x.copy(), y.copy()
+        if is_clean(xs, ys):
+            none = np.empty((xs.size, 0))
+            return Sample(xs, ys, np.empty(0), none, None, None, NUMBERS, ("x", "y"), unlabelled)
     xs, axis = read_predictor(x, "x")
     xs = as_column(xs, "x")
     ys = as_column(read_numbers(y, "y"), "y", xs.size)

@@ -29,6 +29,15 @@ def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
     return BAD_VALUE if bad else NOT_SORTED if falls else OK if low < high else TOO_FEW_X
 
 
+@kernel
+def is_clean(x: Floats, y: Floats) -> bool:
+    """Whether x and y, of one length, are finite, and x is sorted and not constant."""
+    flaws = 0
+    for i in range(1, x.size):
+        flaws += (not x[i] >= x[i - 1]) + (not abs(y[i]) < np.inf)
+    return x.size > 1 and not flaws and abs(y[0]) < np.inf and 0.0 < x[-1] - x[0] < np.inf
+
+
 @portable
 def as_floats(values: Any) -> Floats:
     """Contiguous float64, without a copy if it is that already; empty for None."""

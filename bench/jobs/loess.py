@@ -67,7 +67,7 @@ def fastlowess(d, span, robust=0, **options):
     from fastlowess import Lowess
 
     options |= {"boundary_policy": "noboundary", "scaling_method": "mar"}
-    return Lowess(span, iterations=robust, **options).fit(d["x"], d["y"]).y
+    return Lowess(span, iterations=robust, **options).fit(d["x"], d["y"], d.get("w")).y
 
 
 def fastloess(d, span, degree, robust=0, **options):

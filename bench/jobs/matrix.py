@@ -44,7 +44,7 @@ def cleaning(peer, kind):
 
     def run(d):
         x, y = d["x"], d["y"]
-        x = (x - x[0]) / np.timedelta64(1, "s") if kind == "dated" else np.asarray(x, float)
+        x = (x - x[0]) / (x[-1] - x[0]) if kind == "dated" else np.asarray(x, float)
         kept = ~np.isnan(y) if kind == "with gaps" else slice(None)
         values = np.empty(x.size)
         values[kept] = peer(d | {"x": x[kept], "y": np.asarray(y, float)[kept]})
@@ -109,7 +109,7 @@ LOESS = Smoother(
     "loess",
     {"span": SPAN, "degree": 1},
     {
-        "fastlowess": lambda d: fastlowess(d, SPAN),
+        "fastlowess": partial(fastlowess, span=SPAN),
         "scikit-misc": lambda d: weighted_lowess(d) if "w" in d else scikit_misc(d, SPAN, 1),
     },
     f"lo(x, span={SPAN}, degree=1)",

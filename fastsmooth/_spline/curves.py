@@ -35,7 +35,7 @@ class Curves:
         return self._solve_for(LEVERAGE, 1)
 
     @cached_property
-    def _pieces(self) -> Pieces:
+    def pieces(self) -> Pieces:
         return Pieces(self.rows.x, self.series, self.fitted, self._solve_for(DERIVATIVES, 3))
 
     def _solve_for(self, want: int, width: int) -> Floats:
@@ -51,7 +51,7 @@ class Curves:
     def values(self, queries: Queries, deriv: int) -> Floats:
         """The curves' derivative of order `deriv`."""
         out = np.full(queries.bounds[-1], np.nan)
-        evaluate(out.size, 10.0 * out.size, self._pieces, queries, deriv, out)
+        evaluate(out.size, 10.0 * out.size, self.pieces, queries, deriv, out)
         return out
 
     def errors(self, queries: Queries) -> Floats:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._fit import Fit
+from .._inputs import is_plain
 from .._sample import Sample
 from ..kernels._jit import Floats
+from ..kernels._spline.evaluate import evaluate_in_place
 from ..kernels._spline.fit import choose_lam, solve
 from ..kernels._spline.path import Search
 from ..kernels._spline.series import Rows, to_kernel_lam, whole
@@ -18,6 +20,8 @@ from .smoothness import Smoothness
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
+
+_FEW_POINTS = 10_000  # Too few for threads.
 
 
 class SplineFit(Scores, Fit):  # type: ignore[override]
@@ -51,6 +55,20 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
     @property
     def _leverage(self) -> Floats:  # type: ignore[override]
         return self._curves.leverage()
+
+    def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The curve, or its derivative of order 1 to 3, at `x_new` (by default, at each row).
+
+        With dates or durations as x, derivatives are per second.
+        """
+        # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
+        scalar = isinstance(x_new, float)
+        if (scalar or (is_plain(x_new) and x_new.size < _FEW_POINTS)) and deriv in (0, 1, 2, 3):
+            axis, points = self._sample.axis, np.array(x_new, ndmin=1)
+            plain = axis.kind == "numbers" and not axis.origin
+            if plain and evaluate_in_place(*self._curves.pieces, points, int(deriv)):
+                return points[0] if scalar else points
+        return super().__call__(x_new, deriv)
 
     def _curve(self, points: Floats, deriv: int) -> Floats:
         return self._curves.at(points, deriv)

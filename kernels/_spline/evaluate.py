@@ -87,3 +87,20 @@ def evaluate(
                 value, change = _taylor(pieces, at, d, beyond, deriv)
                 out[first + start + j] = value + unit * change
         first, s = stop, s + 1
+
+
+@kernel
+def evaluate_in_place(
+    x: Floats, series: Series, fitted: Floats, derivatives: Floats, points: Floats, deriv: int
+) -> bool:
+    """Replace points by one curve's derivative there, if all are finite.
+
+    It takes the `Pieces` apart, as Python passes plain arrays several times faster than a tuple.
+    """
+    bounds = np.zeros(2, np.int64)
+    for point in points:
+        bounds[1] += abs(point) < np.inf
+    if bounds[1] == points.size:
+        pieces = Pieces(x, series, fitted, derivatives)
+        evaluate(points.size, 0.0, pieces, Queries(points, bounds, True), deriv, points)
+    return bounds[1] == points.size  # type: ignore[no-any-return]
