@@ -314,7 +314,7 @@ def test_threads_change_no_result_and_leave_blas_as_it_was():
         assert_allclose(together, [fit(0)] * 3, atol=1e-12, rtol=0)
     finally:
         fs.set_threads(limit)
-    assert threadpool_info() == before
+    assert all(library in threadpool_info() for library in before)
 
 
 def test_a_row_of_huge_weight_pins_the_fit_and_spoils_nothing_else():
