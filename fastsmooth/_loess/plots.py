@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 
+from .._fit import band_about
 from .._inputs import Axis, check_choice
 from .._plot import CURVE_COLOUR, DATA_COLOUR, axes_or_new, for_display, label_x, literal
 from ..kernels._jit import Floats
@@ -78,11 +79,9 @@ def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[A
     if len(axes) != count:
         raise ValueError(f"ax has {len(axes)} axes; pass {count}, one for each coefficient.")
     grid = np.linspace(sample.x[0], sample.x[-1], _CURVE_POINTS)
-    shown, x_new = for_display(sample.axis, grid), sample.axis.restore(grid)
-    curves, band = (
-        fit.coefficients(x_new),
-        None if level is None else fit.coefficient_band(x_new, level),
-    )
+    shown, curves, band = for_display(sample.axis, grid), fit._coefficients(grid, False), None
+    if level is not None:
+        band = band_about(curves, fit._coefficients(grid, True), fit._residual_df, level)
     for k, ax in enumerate(axes):
         if band is not None:
             ax.fill_between(
@@ -92,5 +91,6 @@ def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[A
         if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
             ax.axhline(0, color=DATA_COLOUR, linewidth=0.6)
         ax.set_ylabel(literal(fit.names[k]))
-    label_x(axes[-1], sample.axis, sample.names[0])
+        label_x(ax, sample.axis, sample.names[0])
+        ax.xaxis.label.set_visible(k == count - 1)
     return list(axes)

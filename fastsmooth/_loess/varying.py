@@ -25,7 +25,7 @@ from .smoother import Smoother, level_of
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LOST_PIVOT = 1e-11
+_SPANNED = 1e-10  # Normal equations cannot resolve a term of which less than this is left.
 _FLOATS_AT_ONCE = 1 << 20
 _SUM_OF_POWERS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # Places in `careful.Results.sums`.
 
@@ -91,7 +91,7 @@ class VaryingSmoother(Smoother):
             local.basis[:, 0],
             np.column_stack([np.ones(targets.size), local.basis[:, 1:3]]),
         )
-        change, inverses = eliminate_each(self._grams(local.sums, degrees), _LOST_PIVOT)
+        change, inverses = eliminate_each(self._grams(local.sums, degrees), _SPANNED)
         at_target = np.einsum(
             "tkia,ti->tka", change.reshape(targets.size, -1, powers, width), basis[:, :powers]
         )
@@ -192,11 +192,11 @@ class VaryingFit(TableFit):
 
     def coefficients(self, x_new: Any = None) -> Floats:
         """b0 and b at `x_new` (by default, at each row), along a last axis."""
-        return self._coefficients(x_new, variance=False)
+        return self._coefficients(self._read_x(x_new), errors=False)
 
     def coefficient_se(self, x_new: Any = None) -> Floats:
         """The standard error of each of `coefficients(x_new)`."""
-        return self._noise * np.sqrt(self._coefficients(x_new, variance=True))
+        return self._coefficients(self._read_x(x_new), errors=True)
 
     def coefficient_band(self, x_new: Any = None, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise lower and upper limits for each of `coefficients(x_new)`."""
@@ -204,10 +204,12 @@ class VaryingFit(TableFit):
             self.coefficients(x_new), self.coefficient_se(x_new), self._residual_df, level
         )
 
-    def _coefficients(self, x_new: Any, variance: bool) -> Floats:
-        x = self._all_rows()[:, 0] if x_new is None else self._sample.axis.read(x_new, "x_new")
+    def _read_x(self, x_new: Any) -> Floats:
+        return self._all_rows()[:, 0] if x_new is None else self._sample.axis.read(x_new, "x_new")
+
+    def _coefficients(self, x: Floats, errors: bool) -> Floats:
         out, known = np.full((*x.shape, len(self.names)), np.nan), ~np.isnan(x)
-        out[known] = values = self._last.coefficients(self._sample.y, x[known], variance)
+        out[known] = values = self._last.coefficients(self._sample.y, x[known], errors)
         if (missed := np.isnan(values)).any():
             names = ", ".join(np.array(self.names)[missed.any(axis=0)])
             warnings.warn(
@@ -215,7 +217,7 @@ class VaryingFit(TableFit):
                 f"{names} from the others, so it is NaN there; a wider span may help.",
                 stacklevel=3,
             )
-        return out
+        return self._noise * np.sqrt(out) if errors else out
 
     def __call__(self, x_new: Any = None, deriv: int = 0, *, varying: Any = None) -> Any:
         """`b0(x_new) + varying @ b(x_new)`; by default, at each row."""

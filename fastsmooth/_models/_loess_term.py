@@ -1,6 +1,5 @@
 """The terms `lo(x)` and `lo(x1, x2)`: local regression."""
 
-import copy
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -180,11 +179,10 @@ class SurfaceTerm(_LocalTerm):
         # An interpolation grid suits the first partial residuals that it sees. It is then kept
         # for every later set of weights, or local scoring would chase a moving target.
         y, old = self._as_rows(means), self._exact
-        keep = old is not None and old.span == self.span
-        self._exact = SurfaceSmoother(self._space, y, self._pending, self.span, self.degree, keep)
-        if keep and old.grid:
-            self._exact.grid = grid = copy.copy(old.grid)
-            grid.values = grid.at_vertices(self._exact._job)
+        if old is not None and old.span == self.span:
+            self._exact = old.on_same_grid(y, self._pending)
+        else:
+            self._exact = SurfaceSmoother(self._space, y, self._pending, self.span, self.degree)
         self._pending = None
         return np.asarray(self._exact.smooth(y)[self._starts])
 

@@ -20,7 +20,7 @@ from .vector import bare_kernel, root, scratch
 
 _CHUNK = 256
 _BASIS_SIZE = 16 * _CHUNK  # Four predictors have 15 terms.
-_LOST_PIVOT = 1e-13  # As a share of its diagonal term.
+_SPANNED = 1e-24  # What rounding may leave of the square of a monomial that others span.
 _EDGE = 1e-10  # Nearer than this to the edge, in bandwidths, only rounding keeps a row inside.
 
 
@@ -205,7 +205,7 @@ def _fit_window(place: _Place, job: Job, terms: int, basis: Floats, out: Floats)
         change[i, i] = 1.0
     for attempt in range(5):
         gram = _sum_window(place, job, change, attempt == 0 and dimensions == 2, basis)
-        if eliminate(gram, norms, change, inverses, _LOST_PIVOT):
+        if eliminate(gram, norms, change, inverses, _SPANNED):
             break
     if not inverses[0]:
         return False

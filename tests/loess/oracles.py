@@ -57,7 +57,7 @@ def coefficient_matrices(x, z, w, targets, span, degree):
 
 
 def precise_fit(x, y, w, target, span, degree):
-    """The fit, its slope and the reach at one target, in 600-bit arithmetic."""
+    """The fit, slope, reach and variance at one target, in 600-bit arithmetic."""
     with gmpy2.context(precision=600):
         near = np.abs(x - target) <= bandwidth(np.abs(x - target), span) * (1 + 1e-9)
         d = np.array([gmpy2.mpfr(value) - target for value in x[near]])
@@ -68,7 +68,7 @@ def precise_fit(x, y, w, target, span, degree):
         k = (1 - abs(u) ** 3) ** 3 * w[near][inside]
         size = min(degree + 1, np.unique(x[near][inside]).size)
         if size == 0:
-            return np.nan, np.nan, np.nan
+            return (np.nan,) * 4
         moments = [sum(k * u**power) for power in range(2 * size - 1)]
         rows = [
             np.array([*moments[i : i + size], sum(k * u**i * y), int(i == 0)]) for i in range(size)
@@ -76,7 +76,9 @@ def precise_fit(x, y, w, target, span, degree):
         for i in range(size):
             rows[i] = rows[i] / rows[i][i]
             rows = [row if j == i else row - row[i] * rows[i] for j, row in enumerate(rows)]
-        return float(rows[0][-2]), float(rows[1][-2] / h) if size > 1 else 0.0, float(rows[0][-1])
+        shares = k * sum(row[-1] * u**i for i, row in enumerate(rows))
+        slope, variance = rows[1][-2] / h if size > 1 else 0, sum(shares**2 / w[near][inside])
+        return float(rows[0][-2]), float(slope), float(rows[0][-1]), float(variance)
 
 
 def _clusters(rng, n, count, width):

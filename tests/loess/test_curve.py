@@ -20,13 +20,14 @@ def wave(n, seed=0, noise=0.3, cycles=1.5):
 def assert_precise(fit, x, y, w, rows):
     slopes, used = fit(x[rows], deriv=1), fit.robustness_weights * w
     for row, slope in zip(rows, slopes, strict=True):
-        value, true_slope, reach = precise_fit(x, y, used, x[row], fit.span, fit.degree)
+        value, true_slope, reach, variance = precise_fit(x, y, used, x[row], fit.span, fit.degree)
         if np.isnan(value):  # An empty window, which has its own test.
             continue
         assert abs(fit.fitted[row] - value) < 1e-9 * max(y.std(), abs(value))
         assert_allclose(slope, true_slope, rtol=1e-5, atol=1e-8 / np.ptp(x))
         if not fit.robust:
             assert_allclose(fit.leverage[row], reach * w[row], rtol=1e-8)
+            assert_allclose(fit.se(x[row]), fit.sigma * np.sqrt(variance), rtol=1e-8)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
