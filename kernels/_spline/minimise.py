@@ -25,6 +25,7 @@ MOST_REFINEMENTS = 40
 # Steps in log lam. A component of the fit fades in over about 4, and df changes by a factor of e
 # at most. Few rows give a bumpier score, and a finer grid costs them little.
 _FINE_STEP, _COARSE_STEP, _MANY_ROWS = 1.5, 4.0, 20_000
+_FEW_ROWS = 64
 _CLOSEST = 0.004  # Rounding would spoil a polynomial through closer points.
 _SETTLED = 2e-4
 _NODES = 7
@@ -38,7 +39,8 @@ _INTERPOLATING = 0.9  # df / n
 def _grid(one: Any) -> tuple[float, float, int]:
     """Log lam just short of the line and of the interpolant, and how many steps to take between."""
     top = np.log(0.1 * one["weight"])
-    spacing = one["least_spacing"]
+    # Among many rows, fitting the closest pair changes no score, and is not worth the steps.
+    spacing = one["least_spacing"] if one["used"] > _FEW_ROWS else one["least_gap"]
     bottom = np.log(0.003 * one["least_weight"] * spacing * spacing * spacing + 1e-110)
     stride = _COARSE_STEP if one["used"] > _MANY_ROWS else _FINE_STEP
     return top, bottom, int((top - bottom) / stride) + 1
@@ -146,7 +148,8 @@ def _decide(path: Floats, used: float, nodes: Floats, values: Floats) -> tuple[f
         if turn:
             if j == best or not _is_dip(path, j) or _interpolates(path, j, used):
                 continue
-            if path[j, VALUE] - 0.3 * _depth(path, j) > path[best, VALUE]:
+            # On the score's own scale, where the dip from an isolated row is a parabola too.
+            if 0.3 * np.expm1(_depth(path, j)) < -np.expm1(path[best, VALUE] - path[j, VALUE]):
                 continue
         t, settled = _refine(path, j, nodes, values)
         if not settled:
