@@ -290,15 +290,20 @@ def test_plots(pyplot, surface):
     assert both.collections
 
 
+@pytest.mark.parametrize(("kind", "most"), [("s", 1.01), ("lo", 1.06)])
 @pytest.mark.parametrize("name", mgcv_errors.SETTINGS)
-def test_automatic_smoothness_is_as_accurate_as_mgcv(name):
-    setting, errors = mgcv_errors.SETTINGS[name], []
+def test_automatic_smoothness_is_as_accurate_as_mgcv(name, kind, most):
+    setting, errors, covered = mgcv_errors.SETTINGS[name], [], []
     for seed in range(mgcv_errors.REPEATS):
         data = mgcv_errors.simulate(*setting, seed)
-        terms = fs.gam("y ~ s(a) + s(b) + s(c) + s(d)", data, setting[0]).terms()["estimate"]
-        errors.append(np.mean((terms.to_numpy() - data.filter(like="true").to_numpy()) ** 2))
+        model = fs.gam("y ~ " + " + ".join(f"{kind}({x})" for x in "abcd"), data, setting[0])
+        truths = data.filter(like="true").to_numpy()
+        errors.append(np.mean((model.terms()["estimate"].to_numpy() - truths) ** 2))
+        lower, upper = model.band(scale="link")
+        covered.append((lower < truths.sum(axis=1)) & (truths.sum(axis=1) < upper))
     theirs = json.loads(Path(mgcv_errors.__file__).with_suffix(".json").read_text())[name]
-    assert np.sqrt(np.mean(errors)) < 1.05 * theirs
+    assert np.sqrt(np.mean(errors)) < most * theirs
+    assert 0.915 < np.mean(covered) < 0.98
 
 
 def test_threads_change_no_result_and_leave_blas_as_it_was():
