@@ -19,16 +19,14 @@ from .tree import NODES, Tree, empty_tree, grow
 from .windows import Groups, Window, farthest, rows_about, search, weight_at
 
 _SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
-_SMALLEST_WINDOW_FOR_BLOCKS, _FEWEST_TARGETS_FOR_BLOCKS = 400, 24
+_SMALLEST_WINDOW_FOR_BLOCKS = 400
 
 
 @portable
 def nodes_for(window: Window, targets: int, nodes: int) -> int:
     """`nodes` if blocks would save time for this many targets, and otherwise 0."""
-    size = window.size
-    return (
-        nodes if size > _SMALLEST_WINDOW_FOR_BLOCKS and targets > _FEWEST_TARGETS_FOR_BLOCKS else 0
-    )
+    direct_ns, blocks_ns = 0.5 * targets * window.size, 15_000 + 12.0 * window.size
+    return nodes if window.size > _SMALLEST_WINDOW_FOR_BLOCKS and direct_ns > blocks_ns else 0
 
 
 @portable
@@ -37,8 +35,7 @@ def evaluate_carefully(
 ) -> None:
     """Take the second path for `targets[which]`."""
     pieces = 1 + which.size // 512
-    size = window.size
-    each = _CAREFUL_NS if tree.places.size else 50.0 + 0.5 * size
+    each = _CAREFUL_NS if tree.places.size else 50.0 + 0.5 * window.size
     cost_ns = each * which.size * (1 + len(out.requests))
     fit_carefully(pieces, cost_ns, pieces, tree, window, targets, which, degree, deriv, out)
 
