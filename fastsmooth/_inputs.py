@@ -192,7 +192,7 @@ def _from_objects(array: NDArray[Any], name: str) -> tuple[NDArray[Any], Any]:
             if isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
                 raise TypeError(
                     f"{name} holds {value!r:.40}, a {type(value).__name__}; "
-                    "pass an array of real numbers or of dates."
+                    "pass real numbers or dates, and parse text first, as pandas.to_datetime does."
                 )
         converted = np.where(known, flat, np.nan).astype(np.float64)
     return converted.reshape(array.shape), zone

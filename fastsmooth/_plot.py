@@ -23,7 +23,7 @@ CURVE_COLOUR = "#c2410c"
 DATA_COLOUR = "#334155"
 
 _MOST_MARKERS = 20_000  # More would hide each other and be slow to draw.
-_CELLS = 360, 240
+_CELLS = 240, 160
 _CURVE_POINTS = 600
 _MOST_CURVE_POINTS = 5_000
 
@@ -68,7 +68,7 @@ def draw_data(ax: Axes, axis: Axis, x: Floats, y: Floats) -> None:
         for_display(axis, x_edges),
         y_edges,
         np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0),
-        cmap=LinearSegmentedColormap.from_list("rows", ["#dbe2ea", "#7f8fa6"]),
+        cmap=LinearSegmentedColormap.from_list("rows", ["#b9c4d3", "#64748b"]),
         norm=LogNorm(1, max(counts.max(), 2)),
         rasterized=True,
     )
