@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -81,12 +81,10 @@ class CurveSmoother(Smoother):
         return self._variance_tree(self._noise_shares())
 
     @cached_property
-    def _group_variance(self) -> Floats:
+    def group_variance(self) -> Floats:
         return variances(self._tree_of_weights, self.window, self.degree, self.groups.x)
 
     def variance(self, points: Floats) -> Floats:
-        if np.array_equal(points, self.groups.x):
-            return self._group_variance
         tree = self._tree_of_weights
         return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
 
@@ -95,7 +93,7 @@ class CurveSmoother(Smoother):
         if self.w.size:
             sums = variances(self._variance_tree(self.w**2), self.window, self.degree, x)
         else:
-            sums = self._group_variance
+            sums = self.group_variance
         return float(at_rows(sums, starts).sum())
 
     def _group_of_rows(self) -> Ints:
@@ -120,6 +118,13 @@ class LoessFit(LocalFit):
     @cached_property
     def _tree(self) -> Tree:
         return grow(empty_tree(self._groups, 2, nodes_for(self._smoother.window, self.n, NODES)))
+
+    def se(self, x_new: Any = None) -> Any:
+        if x_new is not None or self._sample.left_out is not None:
+            return super().se(x_new)
+        # Finding sigma has mostly given these variances already.
+        errors = self._noise * np.sqrt(self._last.group_variance)
+        return self._sample.in_input_order(at_rows(errors, self._groups.starts))
 
     def _curve(self, points: Floats, deriv: int) -> Floats:
         if points.size * _GROUPS_PER_POINT > self._groups.x.size:

@@ -244,8 +244,9 @@ def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> 
         _move_basis(work, f)
 
 
+@threaded
 @bare_kernel
-def _fit_carefully(
+def fit_carefully(
     first: int,
     last: int,
     pieces: int,
@@ -292,6 +293,3 @@ def _fit_carefully(
                     for k in range(SUMS):
                         out.sums[which[i + lane], r, k] = work[_SUMS + k * LANES + lane]
             i += count
-
-
-fit_carefully = threaded(_fit_carefully)

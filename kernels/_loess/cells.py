@@ -17,8 +17,9 @@ class Cells(NamedTuple):
     child: Ints  # The lower half, which the upper follows. In a leaf, its row of nodes, or -1.
 
 
+@threaded
 @kernel
-def _interpolate(
+def interpolate(
     first: int, last: int, cells: Cells, values: Floats, points: Floats, out: Floats
 ) -> None:
     """Interpolate `values[row, node]`, last axis fastest; NaN at points that no grid covers."""
@@ -53,6 +54,3 @@ def _interpolate(
                     at += size
                 partial[k] = total
         out[i] = partial[0] if covered else np.nan
-
-
-interpolate = threaded(_interpolate)

@@ -235,8 +235,9 @@ def _nearest_weight(points: Floats, w: Floats, to_boxes: Floats, target: Floats)
     return least
 
 
+@threaded
 @kernel
-def _fit_directly(
+def fit_directly(
     first: int, last: int, cloud: Cloud, job: Job, targets: Floats, out: Floats
 ) -> None:
     """Add each target's fit, reach, slopes and channel sums to its row of `out`."""
@@ -259,6 +260,3 @@ def _fit_directly(
             # Nothing inside has any weight, so widen the window to what is nearest.
             nearest = _nearest_weight(cloud.points, job.w, boxes[0], target)
             limit, terms = max(nearest * (1 + 1e-6), 1e-300), 1
-
-
-fit_directly = threaded(_fit_directly)

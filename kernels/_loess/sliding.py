@@ -27,7 +27,7 @@ from .._lanes import LANES, Real, if_positive, load, splat, store
 from .._threads import threaded
 from .gram import amplification, factor, forward, inner
 from .vector import SQUARE, bare_kernel, larger, magnitude, powers, scratch, smaller, transpose
-from .windows import farthest, rows_about, search, weight_at
+from .windows import Edges, farthest, rows_about, search, weight_at
 
 DOUBTFUL = -1.0
 
@@ -46,6 +46,7 @@ _TARGETS = _SUMS + 4 * SQUARE  # The sums are even and odd for w, then even and 
 _FIT, _REACH, _WORK = _TARGETS + LANES, _TARGETS + 2 * LANES, _TARGETS + 3 * LANES
 
 Run = tuple[float, float, float]  # The centre, 1 / unit, and the level that is taken off y.
+_NO_RUN = (-np.inf, 1.0, 0.0)
 Rows = tuple[Floats, Floats, Floats]  # x, w, y
 
 
@@ -189,9 +190,7 @@ def _bandwidths(x: Floats, far: Floats, work: Floats, start: int) -> tuple[Real,
 
 
 @bare_kernel
-def _start_run(
-    work: Floats, rows: Rows, edges: tuple[int, int, int], centre: float, h: float
-) -> Run:
+def _start_run(work: Floats, rows: Rows, edges: Edges, centre: float, h: float) -> Run:
     """Set the streams' totals for the first target of a run."""
     _, w, y = rows
     level, seen = 0.0, 0
@@ -210,8 +209,28 @@ def _start_run(
     return run
 
 
+@step
+def _take_targets(work: Floats, targets: Floats, first: int, count: int) -> None:
+    """Spare lanes repeat the last target."""
+    if count == LANES:
+        store(work, _TARGETS, load(targets, first))
+    else:
+        for lane in range(LANES):
+            work[_TARGETS + lane] = targets[first + min(lane, count - 1)]
+
+
+@step
+def _give_results(work: Floats, at: int, out: Floats, first: int, count: int) -> None:
+    if count == LANES:
+        store(out, first, load(work, at))
+    else:
+        for lane in range(count):
+            out[first + lane] = work[at + lane]
+
+
+@threaded
 @bare_kernel
-def _slide(
+def slide(
     first: int,
     last: int,
     pieces: int,
@@ -229,15 +248,10 @@ def _slide(
     work = scratch(_WORK)
     for piece in range(first, last):
         begin, end = targets.size * piece // pieces, targets.size * (piece + 1) // pieces
-        run, start = (-np.inf, 1.0, 0.0), 0
-        edges = (0, 0, 0)
+        run, start, edges = _NO_RUN, 0, (0, 0, 0)
         for i in range(begin, end, LANES):
             count = min(LANES, end - i)
-            if count == LANES:
-                store(work, _TARGETS, load(targets, i))
-            else:
-                for lane in range(LANES):
-                    work[_TARGETS + lane] = targets[i + min(lane, count - 1)]
+            _take_targets(work, targets, i, count)
             x0, x1 = targets[i], targets[i + count - 1]
             if not (x1 - run[0]) * run[1] <= 1.15 * _DRIFT:
                 start = search(x, far, x0, 0.0, start)
@@ -245,9 +259,9 @@ def _slide(
                 edges = rows_about(x, x0, h0, edges)
                 ahead = i + (edges[2] - edges[0]) // _ROWS_PER_TARGET
                 if x1 - x0 >= h0 or targets[min(ahead, targets.size - 1)] - x0 > h0:
-                    run = (-np.inf, 1.0, 0.0)
-                    for lane in range(count):
-                        reach[i + lane] = DOUBTFUL
+                    run = _NO_RUN  # The targets are too sparse for a run to be accurate, or to pay.
+                    store(work, _REACH, splat(DOUBTFUL))
+                    _give_results(work, _REACH, reach, i, count)
                     continue
                 centre = x0 + max(min(_DRIFT * h0, (targets[end - 1] - x0) / 2), (x1 - x0) / 2)
                 run = _start_run(work, rows, edges, centre, h0)
@@ -259,12 +273,5 @@ def _slide(
                 _advance(work, stream * _STREAM, rows, run)
             _window_sums(work)
             _solve(work, h, run, degree, deriv)
-            if count == LANES:
-                store(fit, i, load(work, _FIT))
-                store(reach, i, load(work, _REACH))
-            else:
-                for lane in range(count):
-                    fit[i + lane], reach[i + lane] = work[_FIT + lane], work[_REACH + lane]
-
-
-slide = threaded(_slide)
+            _give_results(work, _FIT, fit, i, count)
+            _give_results(work, _REACH, reach, i, count)

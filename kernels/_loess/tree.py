@@ -65,6 +65,7 @@ def _condense(
             out[i] = total
 
 
+@threaded
 @kernel
 def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> None:
     """Make the blocks of `smallest` to `share` leaves, in some shares of that many leaves."""
@@ -97,9 +98,6 @@ def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> 
         leaves *= 2
 
 
-summarise = threaded(_summarise)
-
-
 @kernel
 def empty_tree(groups: Groups, channels: int, nodes: int) -> Tree:
     """The groups of positive weight, with w and w (y - level) as the first two channels."""
@@ -126,9 +124,9 @@ def grow(tree: Tree) -> Tree:
         leaves = tree.x.size // (2 * tree.places.size)
         shares = -(-leaves // _LEAVES_IN_A_SHARE)
         cost_ns = 0.3 * tree.x.size * tree.places.size * len(tree.values)
-        for stage in range(2):
+        for stage in range(2):  # Threads make the small blocks, and then one makes the rest.
             smallest, share = (
                 (1, _LEAVES_IN_A_SHARE) if stage == 0 else (2 * _LEAVES_IN_A_SHARE, leaves)
             )
-            summarise(1 if stage else shares, cost_ns, tree, smallest, share)
+            _summarise(1 if stage else shares, cost_ns, tree, smallest, share)
     return tree
