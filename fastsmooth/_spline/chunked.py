@@ -38,7 +38,6 @@ class ChunkedSplineFit(Scores):
             self._axis = next((axis for axis in axes if axis.origin), axes[0])
         series = self._survey()
         self._smoothness, self._units, self._given_lam = smoothness, series[0], smoothness.lam
-        smoothness.check_reachable(int(self._units["distinct"]))
         self._search: Search | None = None
         if smoothness.lam is None:
             want = wanted_by(smoothness.goal[0])
@@ -46,6 +45,7 @@ class ChunkedSplineFit(Scores):
                 series, *smoothness.goal, lambda k: self._sum(k, self._join(k), want)
             )
             lam = self._search.lam
+            smoothness.check_met(lam[0], self._units["distinct"])
         else:
             with np.errstate(over="ignore"):
                 lam = to_kernel_lam(series, smoothness.lam)

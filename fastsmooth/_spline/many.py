@@ -60,6 +60,8 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
         )
         alike &= alike.sum() >= _FEWEST_TO_REPLAY
         self._fit_all(rows, series, lam, usable, alike)
+        cause = "x too close together for this df" if smoothness.df else "a lam of NaN"
+        report_unusable(batch, usable & np.isnan(lam), cause)
         self._kernel_lam, self._curves = lam, Curves(rows, series, lam)
         self._residual_df = self._totals[SLACK]
 
@@ -80,9 +82,7 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
                 fit_gains = find_gains(rows, model[0], flexibilities(model, lam[first:])[0])
             elif goal != REML:
                 grid_gains = find_gains(rows, model[0], first_grid(model)[0])
-        fitted = self._unclaimed = (
-            np.empty(rows.y.size) if usable.all() else np.full(rows.y.size, np.nan)
-        )
+        fitted = self._unclaimed = np.empty(rows.y.size)
         totals = np.empty((series.size, 1, TOTALS))
 
         def fit_part(part: slice) -> None:
@@ -100,6 +100,8 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
 
         in_parts(fit_part, self._batch.count, 60.0 if searching.any() else 5.0)
         self._totals = totals[:, 0].T
+        if np.isnan(lam).any():
+            fitted[np.isnan(lam).repeat(self._batch.count)] = np.nan
 
     def _shaped(self, values: Any) -> Any:
         return self._batch.per_series(values)

@@ -33,12 +33,12 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
         rows = Rows(sample.x, sample.y, sample.w)
         series = whole(rows)
         self._sample, self._smoothness, self._units = sample, smoothness, series[0]
-        smoothness.check_reachable(int(self._units["distinct"]))
         self._search: Search | None
         self._search, self._given_lam = None, smoothness.lam
         if smoothness.lam is None:
             self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
             lam = self._search.lam
+            smoothness.check_met(lam[0], self._units["distinct"])
         else:
             with np.errstate(over="ignore"):
                 lam = np.array([to_kernel_lam(self._units, smoothness.lam)])

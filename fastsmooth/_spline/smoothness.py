@@ -23,12 +23,19 @@ class Smoothness(NamedTuple):
         """What a search is to reach, as the kernels take it."""
         return (_CRITERIA[self.criterion], 0.0) if self.criterion else (TARGET_DF, self.df or 0.0)
 
-    def check_reachable(self, distinct: int) -> None:
-        if self.df is not None and self.df > distinct:
+    def check_met(self, lam: float, distinct: float) -> None:
+        """Explain why a search for a df found no lam."""
+        if self.df is None or not math.isnan(lam):
+            return
+        if self.df > distinct:
             raise ValueError(
-                f"df is {self.df:.15g}, but x has {distinct} distinct values; "
-                f"pass a number from 2 to {distinct}."
+                f"df is {self.df:.15g}, but x has {distinct:.0f} distinct values; "
+                f"pass a number from 2 to {distinct:.0f}."
             )
+        raise ValueError(
+            f"df is {self.df:.15g}, but some x are too close to tell apart beside the range of x; "
+            "pass a smaller df, or transform x, say by its logarithm."
+        )
 
 
 def read_smoothness(lam: Any, df: Any, criterion: Any, many: bool) -> Smoothness:

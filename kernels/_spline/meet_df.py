@@ -10,7 +10,6 @@ from .._jit import Floats, kernel, step
 from .path import (
     LOG_LAM,
     LOOCV,
-    PATH_DF,
     VALUE,
     Search,
     divide_differences,
@@ -74,7 +73,10 @@ def _next_log_lam(path: Floats, nodes: Floats, values: Floats) -> float:
 
 @kernel
 def next_guess(search: Search, series: Series, k: Floats, totals: Floats) -> Floats:
-    """Record the `totals` of the flexibilities `k`, and return those to try next, if any."""
+    """Record the `totals` of the flexibilities `k`, and return those to try next, if any.
+
+    A series whose df cannot be met is left with a lam of NaN.
+    """
     following, waiting = np.empty((series.size, 1)), 0
     nodes, values = np.empty(_NODES), np.empty(_NODES)
     for s in range(series.size):
@@ -86,13 +88,9 @@ def next_guess(search: Search, series: Series, k: Floats, totals: Floats) -> Flo
         record(search, s, k[s, 0], totals[s, 0], miss, loocv)
         path, least = search.path[s, : search.tried[s]], flexibility(one, 0.0)
         met = abs(df - search.target) < _TOLERANCE + 1e-14 * df
-        if (
-            met
-            or len(path) == MOST_STEPS
-            or (k[s, 0] == least and path[-1, PATH_DF] < search.target)
-        ):
+        if met:
             search.lam[s] = 0.0 if k[s, 0] == least else 1.0 / k[s, 0]
-        else:
+        elif len(path) < MOST_STEPS and (k[s, 0] < least or df > search.target):
             following[s, 0] = flexibility(one, np.exp(_next_log_lam(path, nodes, values)))
             waiting = 1
     return following if waiting else np.empty((series.size, 0))

@@ -117,3 +117,13 @@ def test_standard_errors_take_linear_memory():
     tracemalloc.stop()
     assert peak < 120 * x.size
     assert np.all(errors > 0)
+
+
+def test_a_df_beyond_what_floats_resolve_is_refused():
+    x = np.logspace(-100, 0, 100)
+    assert fs.spline(x, Y, df=30).df == pytest.approx(30, abs=1e-6)
+    with pytest.raises(ValueError, match="too close to tell apart"):
+        fs.spline(x, Y, df=90)
+    with pytest.warns(RuntimeWarning, match="too close together for this df: 0"):
+        fits = fs.spline(np.r_[x, T], np.r_[Y, Y], df=90, by=np.repeat([0, 1], 100))
+    assert np.isnan(fits.fitted).tolist() == [True] * 100 + [False] * 100
