@@ -75,6 +75,8 @@ def next_span(trials: Floats, plan: Plan) -> float:
     if ratio > 1 and smallest > fewest:
         return max(fewest, int(smallest / ratio)) / rows
     best = best_trial(trials)
+    if trials[best, 2] <= _ROUNDING:
+        return 0.0
     for k in range(len(trials)):
         # Scores are jagged, so a lower one may hide in any dip or beside any near rival.
         excess = (trials[k, 2] / trials[best, 2] - 1) * rows  # In df, roughly.
