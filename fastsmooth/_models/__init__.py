@@ -1,8 +1,8 @@
 """Regression from formulas: linear, generalised linear and additive models."""
 
-from ._compare import anova, cross_validate
-from ._decompose import Decomposition, decompose
-from ._model import Model, gam
-from ._summary import Summary
+from .compare import anova, cross_validate
+from .decomposition import Decomposition, decompose
+from .model import Model, gam
+from .summary import Summary
 
 __all__ = ["Decomposition", "Model", "Summary", "anova", "cross_validate", "decompose", "gam"]

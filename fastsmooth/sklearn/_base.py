@@ -13,7 +13,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from .._models._model import Model, fit_model
+from .._models.model import Model, fit_model
 from ..kernels._jit import Floats
 
 _RESPONSE = "response_"

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import check_choice, read_number
-from .._models._diagnosis import warn
+from .._models.diagnosis import warn
 from ..kernels._jit import Floats
 from ._base import Estimator
 

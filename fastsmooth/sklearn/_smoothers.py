@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._inputs import read_number
 from .._loess import loess
-from .._models._diagnosis import warn
-from .._models._model import Model
+from .._models.diagnosis import warn
+from .._models.model import Model
 from .._spline import spline
 from ..kernels._jit import Floats
 from ._base import Estimator, is_factor

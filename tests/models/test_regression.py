@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsmooth as fs
-from fastsmooth.kernels._models._triangle import triangle
+from fastsmooth.kernels._models.triangle import triangle
 
 NATURAL = "wage ~ ns(year, 4) + ns(age, 5) + education"
 ROWS = {
@@ -186,7 +186,7 @@ def test_a_far_outlier_is_not_separation(frame):
 
 
 def test_non_convergence_is_named(frame, monkeypatch):
-    monkeypatch.setattr("fastsmooth._models._scoring.MOST_STEPS", 2)
+    monkeypatch.setattr("fastsmooth._models.scoring.MOST_STEPS", 2)
     with pytest.warns(UserWarning, match="did not converge.* z;"):
         assert not fs.gam("I(y > 0) ~ z + w", frame, "binomial").converged
 

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._inputs import Axis, read_predictor
-from ..basis import Basis
-from ..kernels._jit import Floats
-from ._expression import C, Expression
-from ._table import read_column
+from ..._inputs import Axis, read_predictor
+from ...basis import Basis
+from ...kernels._jit import Floats
+from .expression import C, Expression
+from .table import read_column
 
 # Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
 Values = NDArray[Any]

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..basis._basis import MOST_COLUMNS
-from ..kernels._jit import Floats
-from ._formula import Formula, Term
-from ._variable import Values, Variable
+from ...basis._basis import MOST_COLUMNS
+from ...kernels._jit import Floats
+from .parser import Formula, Term
+from .variable import Values, Variable
 
 _MOST_ENTRIES = 10**9
 

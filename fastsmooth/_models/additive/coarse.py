@@ -5,12 +5,12 @@ from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 
-from ..kernels._jit import Floats
-from ..kernels._models._cells import add_function, add_moments, cross_products
-from ..kernels._threads import share
-from ._joint import Joint
-from ._linear import combine, refit
-from ._smoother import Smoother
+from ...kernels._jit import Floats
+from ...kernels._models.cells import add_function, add_moments, cross_products
+from ...kernels._threads import share
+from ..linear import combine, refit
+from .joint import Joint
+from .smoother import Smoother
 
 _LEAK = 1e-10  # Keeps M finite where two blocks both keep all of some function.
 

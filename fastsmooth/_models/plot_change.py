@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._inputs import check_choice
 from ..basis._basis import read_count
-from ._decompose import Decomposition
+from .decomposition import Decomposition
 
 _KINDS = {"mix": ("C0", "mix: the share changed"), "rate": ("C1", "rate: the effect changed")}
 

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels._jit import Floats
-from ..kernels._models._cells import Places, add_form, add_function, locate, own_products
+from ...kernels._jit import Floats
+from ...kernels._models.cells import Places, add_form, add_function, locate, own_products
 
 _POINTS_FOR_KNOTS = 50_000
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.

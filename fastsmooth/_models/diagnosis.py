@@ -7,12 +7,12 @@ from itertools import combinations
 
 import numpy as np
 
-from ._design import Block
-from ._estimate import Estimate
-from ._families import Family
-from ._sample import Mask, Sample
-from ._scoring import MOST_STEPS
-from ._variable import show
+from .estimate import Estimate
+from .families import Family
+from .formula.design import Block
+from .formula.sample import Mask, Sample
+from .formula.variable import show
+from .scoring import MOST_STEPS
 
 _NEAR_DUPLICATE = 0.999
 _RUNAWAY = 15.0  # The spread of a term, on the link scale, that marks it as separating.

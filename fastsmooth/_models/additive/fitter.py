@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from .._progress import progress
-from ..kernels._jit import Floats, Ints
-from ._backfit import Backfit
-from ._choice import choose_lams, needs_more_cells
-from ._coarse import Coarse, in_parallel
-from ._curve import make_curves
-from ._design import Block
-from ._estimate import Estimate
-from ._families import Family
-from ._linear import LeastSquares, combine, dot, orthonormalise, unit_scale
-from ._sample import Sample
-from ._scoring import Scored, local_scoring
-from ._smoother import MOST_CELLS, Smoother
-from ._spline_term import SplineTerm
+from ..._progress import progress
+from ...kernels._jit import Floats, Ints
+from ..estimate import Estimate
+from ..families import Family
+from ..formula.design import Block
+from ..formula.sample import Sample
+from ..linear import LeastSquares, combine, dot, orthonormalise, unit_scale
+from ..scoring import Scored, local_scoring
+from .backfit import Backfit
+from .choice import choose_lams, needs_more_cells
+from .coarse import Coarse, in_parallel
+from .curve import make_curves
+from .smoother import MOST_CELLS, Smoother
+from .spline_term import SplineTerm
 
 _COARSE_STEP, _LAST_STEP = 1e-2, 1e-7  # Of local scoring, on the link scale.
 _TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size near 1.
@@ -72,7 +72,7 @@ def _make_smoother(block: Block, sample: Sample) -> Smoother:
     assert smooth is not None
     if smooth.kind == "s":
         return SplineTerm(block.term, x, smooth.df)
-    from ._loess_term import LoessTerm, SurfaceTerm
+    from .loess_term import LoessTerm, SurfaceTerm
 
     return (LoessTerm, SurfaceTerm)[len(x) - 1](block.term, x, smooth.span, smooth.degree)
 

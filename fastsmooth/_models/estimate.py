@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
-from ._blas import one_blas_thread
-from ._design import Block, Design, Encoded
-from ._linear import combine
-from ._sample import Mask, Sample
-from ._scoring import Scored
+from .blas import one_blas_thread
+from .formula.design import Block, Design, Encoded
+from .formula.sample import Mask, Sample
+from .linear import combine
+from .scoring import Scored
 
 if TYPE_CHECKING:
-    from ._curve import Curve
-    from ._grid import Expansion
-    from ._joint import Joint
+    from .additive.curve import Curve
+    from .additive.grid import Expansion
+    from .additive.joint import Joint
 
 _ENTRIES_AT_ONCE = 2**21
 

@@ -10,17 +10,17 @@ from scipy import special
 
 from .._inputs import check_choice, read_number
 from ..kernels._jit import Floats
-from ._design import Encoded
-from ._diagnosis import warn
-from ._estimate import Estimate
-from ._families import Family, find_family
-from ._fitting import fit_sample
-from ._formula import caller_names, parse
-from ._linear import row_lengths
-from ._sample import Mask, Sample, draw_sample, row_offset, row_weights
-from ._summary import Summary, smooth_table
-from ._table import column_names, complete_rows, read_table, take_rows
-from ._variable import gaps
+from .diagnosis import warn
+from .estimate import Estimate
+from .families import Family, find_family
+from .fitting import fit_sample
+from .formula.design import Encoded
+from .formula.parser import caller_names, parse
+from .formula.sample import Mask, Sample, draw_sample, row_offset, row_weights
+from .formula.table import column_names, complete_rows, read_table, take_rows
+from .formula.variable import gaps
+from .linear import row_lengths
+from .summary import Summary, smooth_table
 
 
 def gam(
@@ -233,7 +233,7 @@ class Model:
         `ax` holds an axes for each. `residuals=True` adds partial residuals. A term in two numeric
         columns is drawn as contours, or with `surface=True` in three dimensions.
         """
-        from ._plot_terms import Style, plot_terms
+        from .plot_terms import Style, plot_terms
 
         return plot_terms(self, terms, ax, Style(self._multiple(level), residuals, rug, surface))
 

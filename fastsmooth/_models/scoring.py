@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels._jit import Floats
-from ._families import Family
-from ._linear import dot
-from ._sample import Mask, Sample
+from .families import Family
+from .formula.sample import Mask, Sample
+from .linear import dot
 
 MOST_STEPS = 100
 _SAFE_STEP = 0.5  # No variance changes by more than exp(0.5) over it, so it always descends.

@@ -18,9 +18,9 @@ import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 
-from .. import basis
-from ..basis._basis import Rule
-from ._table import no_such_column
+from ... import basis
+from ...basis._basis import Rule
+from .table import no_such_column
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from .._inputs import check_choice, read_predictor
 from ..kernels._jit import Floats
-from ._design import Block
-from ._model import Model
-from ._table import take_rows
-from ._variable import gaps, show
+from .formula.design import Block
+from .formula.table import take_rows
+from .formula.variable import gaps, show
+from .model import Model
 
 _MOST_POINTS = 4000
 _MOST_LABELS = 30

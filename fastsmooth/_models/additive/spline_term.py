@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._spline.curves import NO_WORK, Curves
-from ..kernels._jit import Floats
-from ..kernels._spline.fit import begin_search, choose_lam, finish_search, solve
-from ..kernels._spline.path import REML, TARGET_DF
-from ..kernels._spline.series import Rows, whole
-from ..kernels._spline.sweep import DF, FITTED
-from ._formula import Term
-from ._smoother import Smoother
+from ..._spline.curves import NO_WORK, Curves
+from ...kernels._jit import Floats
+from ...kernels._spline.fit import begin_search, choose_lam, finish_search, solve
+from ...kernels._spline.path import REML, TARGET_DF
+from ...kernels._spline.series import Rows, whole
+from ...kernels._spline.sweep import DF, FITTED
+from ..formula.parser import Term
+from .smoother import Smoother
 
 
 class SplineTerm(Smoother):

@@ -4,12 +4,12 @@ from typing import Protocol
 
 import numpy as np
 
-from ..kernels._jit import Floats
-from ..kernels._models._cells import Places
-from ..kernels._models._points import merge, number_points, plane_sums, spread, subtract_plane
-from ._formula import Term
-from ._grid import Grid, Modes, choose_edges, curve_grid
-from ._linear import dot
+from ...kernels._jit import Floats
+from ...kernels._models.cells import Places
+from ...kernels._models.points import merge, number_points, plane_sums, spread, subtract_plane
+from ..formula.parser import Term
+from ..linear import dot
+from .grid import Grid, Modes, choose_edges, curve_grid
 
 MOST_CELLS = 400
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels._jit import Floats
-from ._coarse import Coarse, in_parallel
-from ._linear import combine
+from ...kernels._jit import Floats
+from ..linear import combine
+from .coarse import Coarse, in_parallel
 
 _MOST_PASSES, _PASSES_IN_ALL = 200, 800
 _PATIENCE = 25  # Passes without progress.

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from ..kernels._jit import Floats
+from ...kernels._jit import Floats
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
-from .._inputs import read_predictor
-from .._labels import check_aligned
+from ..._inputs import read_predictor
+from ..._labels import check_aligned
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 

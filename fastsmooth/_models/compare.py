@@ -12,14 +12,14 @@ from .._inputs import check_choice
 from .._progress import progress
 from ..basis._basis import read_count
 from ..kernels._jit import Floats
-from ._diagnosis import warn
-from ._families import Family, find_family
-from ._fitting import fit_sample
-from ._formula import caller_names, parse
-from ._linear import combine, least_squares, row_lengths
-from ._model import Model
-from ._sample import Sample, draw_sample, row_offset, row_weights
-from ._table import column_names, complete_rows, read_table
+from .diagnosis import warn
+from .families import Family, find_family
+from .fitting import fit_sample
+from .formula.parser import caller_names, parse
+from .formula.sample import Sample, draw_sample, row_offset, row_weights
+from .formula.table import column_names, complete_rows, read_table
+from .linear import combine, least_squares, row_lengths
+from .model import Model
 
 _DEFAULT_FOLDS = 10
 _NO_DF = 1e-6

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .._loess.choice import search_df
-from .._loess.curve import CurveSmoother
-from .._loess.space import Space
-from .._loess.surface import SurfaceSmoother
-from ..kernels._jit import Floats
-from ..kernels._loess.choice import span_by_criterion, span_by_df
-from ..kernels._loess.search import best_trial
-from ..kernels._loess.windows import merge_ties
-from ._formula import Term
-from ._grid import Grid, surface_grid
-from ._smoother import Smoothed, Smoother
+from ..._loess.choice import search_df
+from ..._loess.curve import CurveSmoother
+from ..._loess.space import Space
+from ..._loess.surface import SurfaceSmoother
+from ...kernels._jit import Floats
+from ...kernels._loess.choice import span_by_criterion, span_by_df
+from ...kernels._loess.search import best_trial
+from ...kernels._loess.windows import merge_ties
+from ..formula.parser import Term
+from .grid import Grid, surface_grid
+from .smoother import Smoothed, Smoother
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_IN_A_WINDOW = 3000, 200
 _UNSEEN = 0.02  # A combination of modes that is this small on the sample is left out of account.

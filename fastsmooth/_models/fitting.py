@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..kernels._jit import Floats
-from ._blas import one_blas_thread
-from ._diagnosis import diagnose
-from ._estimate import Estimate
-from ._families import Family
-from ._linear import LeastSquares, combine, least_squares, orthonormalise, refit
-from ._sample import Sample
-from ._scoring import Scored, local_scoring
+from .blas import one_blas_thread
+from .diagnosis import diagnose
+from .estimate import Estimate
+from .families import Family
+from .formula.sample import Sample
+from .linear import LeastSquares, combine, least_squares, orthonormalise, refit
+from .scoring import Scored, local_scoring
 
 _LAST_STEP = 1e-7  # Newton's method leaves an error of about its square.
 
@@ -23,7 +23,7 @@ def fit_sample(sample: Sample, family: Family) -> Estimate:
         raise ValueError(f"The formula {sample.design.formula.text!r} has no terms; add some.")
     first = least_squares(x, sample.y - sample.offset, sample.weights)
     if sample.design.smooths:
-        from ._additive import fit_additive
+        from .additive.fitter import fit_additive
 
         estimate = fit_additive(sample, family, x, first)
     elif family.is_linear:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..kernels._jit import Floats
-from ..kernels._models._triangle import triangle
+from ..kernels._models.triangle import triangle
 
 _ROUNDING = 1e-13  # A column is aliased if rounding could account for what is new in it.
 _WIDE_WEIGHTS = 1e6

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 if TYPE_CHECKING:
-    from ._curve import Curve
-    from ._model import Model
+    from .additive.curve import Curve
+    from .model import Model
 
 _SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "test", "statistic", "p_value"]
 

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._inputs import as_column, read_numbers, read_weights
-from .._labels import check_aligned
-from ..kernels._jit import Floats
-from ._design import Design, Encoded
-from ._families import Family
-from ._formula import Formula
-from ._table import complete_rows, read_table, take_rows
-from ._variable import Values, Variable, gaps, show
+from ..._inputs import as_column, read_numbers, read_weights
+from ..._labels import check_aligned
+from ...kernels._jit import Floats
+from ..families import Family
+from .design import Design, Encoded
+from .parser import Formula
+from .table import complete_rows, read_table, take_rows
+from .variable import Values, Variable, gaps, show
 
 Mask = NDArray[np.bool_]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..kernels._jit import Floats
-from ._blas import one_blas_thread
-from ._joint import Joint
+from ...kernels._jit import Floats
+from ..blas import one_blas_thread
+from .joint import Joint
 
 # How often a linear truth gets any curvature from REML (Crainiceanu and Ruppert 2004, Journal of
 # the Royal Statistical Society B 66, 165-185).

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..kernels._jit import Floats
-from ._coarse import Coarse
-from ._reml import Likelihood, maximise
-from ._smoother import Smoother
+from ...kernels._jit import Floats
+from .coarse import Coarse
+from .reml import Likelihood, maximise
+from .smoother import Smoother
 
 _CELLS_PER_DF = 2.0
 _MOST_SHARE = 0.8

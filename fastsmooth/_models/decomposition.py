@@ -15,16 +15,16 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from ..kernels._jit import Floats
-from ..kernels._models._triangle import triangle
-from ._design import Design
-from ._diagnosis import listed, warn
-from ._families import Family
-from ._formula import caller_names, parse
-from ._linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
-from ._sample import Mask, Sample, draw_sample, row_weights
-from ._summary import as_html, as_text, paragraph
-from ._table import column_names, read_table
-from ._variable import Variable
+from ..kernels._models.triangle import triangle
+from .diagnosis import listed, warn
+from .families import Family
+from .formula.design import Design
+from .formula.parser import caller_names, parse
+from .formula.sample import Mask, Sample, draw_sample, row_weights
+from .formula.table import column_names, read_table
+from .formula.variable import Variable
+from .linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
+from .summary import as_html, as_text, paragraph
 
 _PARTS = ("mix", "rate", "total")
 
@@ -53,7 +53,7 @@ class Decomposition:
         It has a bar for each mix and rate, by `"level"` or by `"variable"`. Beyond the `most`
         largest, the bars are pooled.
         """
-        from ._plot_change import plot_waterfall
+        from .plot_change import plot_waterfall
 
         return plot_waterfall(self, ax, by, most)
 

@@ -11,8 +11,8 @@ from typing import Any
 import formulaic
 import pandas as pd
 
-from .._inputs import check_choice, read_number
-from ._expression import Expression, Names
+from ..._inputs import check_choice, read_number
+from .expression import Expression, Names
 
 _TOKEN = re.compile(
     r"""`(?P<quoted>[^`]+)`

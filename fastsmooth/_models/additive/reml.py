@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from ..kernels._jit import Floats
+from ...kernels._jit import Floats
 
 _MOST_STEPS = 60
 _LONGEST_STEP = 4.0

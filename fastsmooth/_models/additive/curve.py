@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..kernels._jit import Floats, Ints
-from ._backfit import Backfit
-from ._coarse import Coarse
-from ._grid import Expansion
-from ._linear import combine, dot
-from ._nonlinearity import Evidence
-from ._smoother import Plane, Smoothed, Smoother
+from ...kernels._jit import Floats, Ints
+from ..linear import combine, dot
+from .backfit import Backfit
+from .coarse import Coarse
+from .grid import Expansion
+from .nonlinearity import Evidence
+from .smoother import Plane, Smoothed, Smoother
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""From a formula and a table to float arrays: parse, evaluate, lay out columns, pick rows."""
