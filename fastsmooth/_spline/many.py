@@ -16,12 +16,12 @@ from ..kernels._spline.fit import (
     finish_search,
     level_ties,
     solve,
+    wanted_by,
 )
 from ..kernels._spline.minimise import first_grid
-from ..kernels._spline.path import REML
 from ..kernels._spline.replay import LONGEST_SERIES, find_gains, replay
 from ..kernels._spline.series import SERIES, Rows, Series, flexibilities, survey, to_kernel_lam
-from ..kernels._spline.sweep import FITTED, SCORES, SLACK, TOTALS, sweep
+from ..kernels._spline.sweep import FITTED, SLACK, TOTALS, sweep
 from .curves import NO_WORK, Curves
 from .one import SplineFit
 from .scores import Scores
@@ -74,13 +74,11 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
             first = alike.argmax()
             model = series[first : first + 1]
             if searching[first] and self._smoothness.df:
-                lam[alike], searching[alike] = (
-                    choose_lam(rows, model, goal, target, NO_WORK).lam,
-                    False,
-                )
+                lam[alike] = choose_lam(rows, model, goal, target, NO_WORK).lam
+                searching[alike] = False
             if not searching[first]:
                 fit_gains = find_gains(rows, model[0], flexibilities(model, lam[first:])[0])
-            elif goal != REML:
+            else:
                 grid_gains = find_gains(rows, model[0], first_grid(model)[0])
         fitted = self._unclaimed = np.empty(rows.y.size)
         totals = np.empty((series.size, 1, TOTALS))
@@ -95,7 +93,7 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
                 rows, some, np.where(replayed, np.nan, own), FITTED, fitted, NO_WORK
             )
             if fit_gains is not None:
-                replay(rows, some, same, fit_gains, fitted, totals[part])
+                replay(rows, some, same, fit_gains, FITTED, fitted, totals[part])
                 level_ties(rows, some[replayed & (some["distinct"] < some["count"])], fitted)
 
         in_parts(fit_part, self._batch.count, 60.0 if searching.any() else 5.0)
@@ -161,8 +159,10 @@ def _search(
     k[~searching] = np.nan
     if gains is not None:
         swept = k.copy()
-        swept[alike] = np.nan
-        totals = sweep(rows, series, swept, SCORES, NO_WORK, NO_WORK)
-        replay(rows, series, alike, gains, NO_WORK, totals)
+        # One of them is swept as well, for the totals that do not depend on y.
+        swept[alike[1:]], want = np.nan, wanted_by(search.goal)
+        totals = sweep(rows, series, swept, want, NO_WORK, NO_WORK)
+        totals[alike] = totals[alike[:1]]
+        replay(rows, series, alike, gains, want, NO_WORK, totals)
         k = continue_search(search, series, k, totals)
     return finish_search(rows, series, search, k, NO_WORK).lam

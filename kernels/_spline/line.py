@@ -110,3 +110,10 @@ def bend(line: Line, g: Real, s: Real) -> tuple[Real, Real]:
     weight, lag, spread, mean, trend = line
     force = weight * (mean + lag * s - g)
     return spread * s - trend + lag * force, force
+
+
+@step
+def roughness(line: Line, g: Real, s: Real, h: Real) -> tuple[Real, Real]:
+    """Two numbers whose squares sum to the mean of `(lam g'')^2` over the gap h just behind."""
+    second, third = bend(line, g, s)
+    return second - 0.5 * h * third, h * third * 12.0**-0.5

@@ -1,8 +1,8 @@
 """Many series with the same x, weights and lam, for which the sweeps' divisions are done once.
 
-A line's `mean` and `trend`, and a row's leave-one-out prediction, are linear in y, with gains that
-depend on x alone. The gains are read off the steps of `line` by feeding them unit vectors. What is
-left for each series is a dozen multiply-adds a row, with a series in each lane.
+A line's `mean` and `trend` are linear in y, with gains that depend on x alone; so are a row's
+leave-one-out residual and its `roughness`. The gains are read off the ordinary steps by feeding
+them unit vectors. What is left for each series is some multiply-adds, with a series in each lane.
 """
 
 from typing import Any
@@ -11,15 +11,17 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, step
 from .._lanes import LANES, Real, gather, load, splat, store
-from .line import EMPTY, Line, advance, observe
+from .line import EMPTY, Line, advance, observe, roughness, slope_moment
 from .series import Rows, Series, scaled_row
-from .sweep import DF, LOO_RSS, RSS, SLACK, fit_row
+from .sweep import DF, FITTED, LIKELIHOOD, LOO_RSS, PENALTY, RSS, SLACK, fit_row
+from .tiles import store_fields
 
 LONGEST_SERIES = 8192  # Beyond this, the gains fall out of the cache.
 
-# Each side has six gains that carry (mean, trend, y) on to the next row, and two that give its part
-# of the prediction.
-_FROM_LEFT, _FROM_RIGHT, _PREDICT, _WEIGHT, _LEVERAGE, _REST, _GAINS = 0, 8, 6, 16, 17, 18, 19
+# A row's gains. Six for each side carry (mean, trend, y) on to the next row. Five for each of the
+# next three weigh the left mean and trend, the right ones, and y.
+_FROM_LEFT, _FROM_RIGHT, _MISSED, _MIDDLE, _SWING = 0, 6, 12, 20, 25
+_WEIGHT, _LEVERAGE, _REST, _GAINS = 17, 18, 19, 30
 
 
 @step
@@ -36,6 +38,21 @@ def _carry_gains(line: Line, w: float, h: float, k: float, gains: Floats) -> Lin
     return following
 
 
+@step
+def _row_gains(left: Line, right: Line, w: float, h: float, k: float, gains: Floats) -> None:
+    for unit in range(5):
+        left, right, y = _probe(left, unit), _probe(right, unit - 2), 1.0 * (unit == 4)
+        g, gains[_LEVERAGE], gains[_REST], gains[_MISSED + unit], inverse = fit_row(
+            left, right, w, y
+        )
+        middle, swing = roughness(left, g, slope_moment(left, right, w, y) * inverse, h)
+        gains[_MIDDLE + unit], gains[_SWING + unit] = (
+            np.sqrt(k * h) * middle,
+            np.sqrt(k * h) * swing,
+        )
+    gains[_WEIGHT] = w
+
+
 @kernel
 def find_gains(rows: Rows, one: Any, k: Floats) -> Floats:
     """`gains[lam, row, :]` for the series `one`, which has no row of weight 0."""
@@ -49,37 +66,62 @@ def find_gains(rows: Rows, one: Any, k: Floats) -> Floats:
             line = _carry_gains(line, w, h, k[lam], gains[lam, i, _FROM_LEFT:])
         line = EMPTY
         for i in range(n - 1, -1, -1):
-            (h, w, _), row = scaled_row(rows, one, i), gains[lam, i]
+            h, w, _ = scaled_row(rows, one, i)
             left = arriving[i, 0], arriving[i, 1], arriving[i, 2], 0.0, 0.0
-            for unit in range(4):
-                _, leverage, rest, missed, _ = fit_row(
-                    _probe(left, unit), _probe(line, unit - 2), w, 0.0
-                )
-                row[(_FROM_LEFT if unit < 2 else _FROM_RIGHT - 2) + _PREDICT + unit] = -missed
-                row[_WEIGHT], row[_LEVERAGE], row[_REST] = w, leverage, rest
-            line = _carry_gains(line, w, h, k[lam], row[_FROM_RIGHT:])
+            _row_gains(left, line, w, h, k[lam], gains[lam, i])
+            line = _carry_gains(line, w, h, k[lam], gains[lam, i, _FROM_RIGHT:])
     return gains
 
 
 @step
-def _carry(gains: Floats, at: int, mean: Real, trend: Real, y: Real) -> tuple[Real, Real, Real]:
-    """This side's part of the prediction, and the mean and trend that reach the next row."""
-    g = gains[at : at + 8]
-    return (
-        g[6] * mean + g[7] * trend,
-        g[2] * y + g[1] * trend + g[0] * mean,
-        g[5] * y + g[3] * mean + g[4] * trend,
-    )
+def _weigh(gains: Floats, at: int, values: tuple[Real, ...]) -> Real:
+    """The first value comes last in the sum, so that a recurrence need not wait for the others."""
+    total = gains[np.uint64(at + len(values) - 1)] * values[-1]
+    for j in range(len(values) - 2, -1, -1):
+        total += gains[np.uint64(at + j)] * values[j]
+    return total
+
+
+@step
+def _replay_lam(gains: Floats, n: int, want: int, work: Floats) -> tuple[float, float]:
+    """Returns df and the slack, and leaves the other totals after the rows in `work`.
+
+    Each row there is y, then the mean and trend from the left; the mean gives way to the fit.
+    """
+    mean = trend = rss = loo_rss = penalty = splat(0.0)
+    for i in range(n):
+        at, row = i * _GAINS + _FROM_LEFT, 3 * LANES * i
+        store_fields(work, row + LANES, (mean, trend))
+        state = mean, trend, load(work, row)
+        mean, trend = _weigh(gains, at, state), _weigh(gains, at + 3, state)
+    mean, trend, df, slack = splat(0.0), splat(0.0), 0.0, 0.0
+    for i in range(n - 1, -1, -1):
+        at, row = i * _GAINS, 3 * LANES * i
+        y, w, rest = load(work, row), gains[at + _WEIGHT], gains[at + _REST]
+        known = load(work, row + LANES), load(work, row + 2 * LANES), mean, trend, y
+        missed = _weigh(gains, at + _MISSED, known)
+        square = missed * missed
+        rss, loo_rss = rss + w * rest * rest * square, loo_rss + w * square
+        df, slack = df + gains[at + _LEVERAGE], slack + rest
+        if want == FITTED:
+            store(work, row + LANES, y - rest * missed)
+        elif want == LIKELIHOOD:
+            middle, swing = _weigh(gains, at + _MIDDLE, known), _weigh(gains, at + _SWING, known)
+            penalty += middle * middle + swing * swing
+        state, at = (mean, trend, y), at + _FROM_RIGHT
+        mean, trend = _weigh(gains, at, state), _weigh(gains, at + 3, state)
+    store_fields(work, 3 * LANES * n, (rss, loo_rss, penalty))
+    return df, slack
 
 
 @kernel
 def replay(
-    rows: Rows, series: Series, which: Ints, gains: Floats, out: Floats, totals: Floats
+    rows: Rows, series: Series, which: Ints, gains: Floats, want: int, out: Floats, totals: Floats
 ) -> None:
-    """Fill `totals[s]` for each s in `which`, and their fitted values unless `out` is empty."""
+    """Like `sweep`, for the series in `which`; but it leaves `LOG_DET` alone."""
     lams, n = gains.shape[:2]
-    ys, partial, spare = np.empty(n * LANES), np.empty(n * LANES), np.empty(3 * LANES)
-    flat, zero = gains.ravel(), splat(0.0)
+    work = np.empty(3 * LANES * (n + 1))
+    spare = work[3 * LANES * n :]
     for first in range(0, which.size, LANES):
         tile = which[first : first + LANES]
         for lane in range(LANES):
@@ -88,35 +130,15 @@ def replay(
             spare[2 * LANES + lane] = 1.0 / one["y_unit"]
         y_at, centre, per_y = load(spare, 0), load(spare, LANES), load(spare, 2 * LANES)
         for i in range(n):
-            store(ys, i * LANES, (gather(rows.y, y_at + i) - centre) * per_y)
+            store(work, 3 * LANES * i, (gather(rows.y, y_at + i) - centre) * per_y)
         for lam in range(lams):
-            mean = trend = rss = loo_rss = zero
-            for i in range(n):
-                at = (lam * n + i) * _GAINS
-                part, mean, trend = _carry(flat, at + _FROM_LEFT, mean, trend, load(ys, i * LANES))
-                store(partial, i * LANES, part)
-            mean, trend, df, slack = zero, zero, 0.0, 0.0
-            for i in range(n - 1, -1, -1):
-                at, y = (lam * n + i) * _GAINS, load(ys, i * LANES)
-                part, mean, trend = _carry(flat, at + _FROM_RIGHT, mean, trend, y)
-                w, rest = flat[np.uint64(at + _WEIGHT)], flat[np.uint64(at + _REST)]
-                missed = y - load(partial, i * LANES) - part
-                square = missed * missed
-                rss, loo_rss = rss + w * rest * rest * square, loo_rss + w * square
-                df, slack = df + flat[np.uint64(at + _LEVERAGE)], slack + rest
-                store(partial, i * LANES, y - rest * missed)
-            store(spare, 0, rss)
-            store(spare, LANES, loo_rss)
+            df, slack = _replay_lam(gains[lam].ravel(), n, want, work)
             for lane in range(tile.size):
                 total = totals[tile[lane], lam]
-                total[DF], total[SLACK], total[RSS], total[LOO_RSS] = (
-                    df,
-                    slack,
-                    spare[lane],
-                    spare[LANES + lane],
-                )
-        for lane in range(tile.size if out.size else 0):
+                total[DF], total[SLACK], total[RSS] = df, slack, spare[lane]
+                total[LOO_RSS], total[PENALTY] = spare[LANES + lane], spare[2 * LANES + lane]
+        for lane in range(tile.size if want == FITTED else 0):
             one = series[tile[lane]]
             fitted, y_centre, y_unit = out[one["y_first"] :], one["y_centre"], one["y_unit"]
             for i in range(n):
-                fitted[i] = y_centre + y_unit * partial[i * LANES + lane]
+                fitted[i] = y_centre + y_unit * work[3 * LANES * i + LANES + lane]

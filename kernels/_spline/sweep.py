@@ -8,7 +8,7 @@ from .._jit import Floats, kernel, portable, step
 from .._lanes import LANES, Real, any_above, if_positive, load, splat, store
 from .._threads import threaded
 from .join import is_cut, summarise, walk
-from .line import Line, advance, bend, meet, observe, slope_moment
+from .line import Line, advance, bend, meet, observe, roughness, slope_moment
 from .series import Rows, Series
 from .tiles import (
     ARRIVING,
@@ -94,17 +94,13 @@ def _sweep_leftward(work: Floats, length: int, board: Floats, at: int, want: int
             store(work, result, g)
         elif want == LEVERAGE:
             store(work, result, leverage)
-        elif want != SCORES:
+        elif want == DERIVATIVES:
             slope = slope_moment(left, right, w, y) * inverse
-            if want == DERIVATIVES:
-                second, third = bend(right, g, 0.0 - slope)
-                store(work, result, slope)
-                store(work, result + LANES, k * second)
-                store(work, result + 2 * LANES, 0.0 - k * third)
-            else:
-                second, third = bend(left, g, slope)
-                middle, swing = second - 0.5 * h * third, h * third
-                penalty += k * h * (middle * middle + swing * swing * (1.0 / 12.0))
+            second, third = bend(right, g, 0.0 - slope)
+            store_fields(work, result, (slope, k * second, 0.0 - k * third))
+        elif want == LIKELIHOOD:
+            middle, swing = roughness(left, g, slope_moment(left, right, w, y) * inverse, h)
+            penalty += k * h * (middle * middle + swing * swing)
         right = advance(observe(right, w, y), h, k)[0]
     store_fields(board, at, (df, slack, rss, loo_rss, penalty))
 
