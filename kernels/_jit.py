@@ -65,6 +65,14 @@ def summing_kernel(function: Function) -> Function:
     return _compile(function, OPTIONS | {"fastmath": {"contract", "reassoc"}})
 
 
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that counts no references, and so can allocate nothing but `scratch`.
+
+    Numba otherwise makes two atomic updates for each array that is passed to a `step` with a loop.
+    """
+    return _compile(function, OPTIONS | {"_nrt": False})
+
+
 def step(function: Function) -> Function:
     """Inline into each calling kernel, for whatever types the kernel passes."""
     return cast(Function, register_jitable(forceinline=True, **OPTIONS)(function))

@@ -15,12 +15,24 @@ every lane's bound holds.
 
 from typing import NamedTuple
 
-from .._jit import Floats, Ints, step
-from .._lanes import LANES, Real, any_above, if_positive, load, splat, store
+from .._jit import Floats, Ints, bare_kernel, step
+from .._lanes import (
+    LANES,
+    Real,
+    any_above,
+    if_positive,
+    larger,
+    load,
+    magnitude,
+    root,
+    scratch,
+    smaller,
+    splat,
+    store,
+)
 from .._threads import threaded
 from .gram import NOISE, TINY, Factors, amplification, factor, forward, inner
 from .tree import Tree, first_node
-from .vector import bare_kernel, larger, magnitude, root, scratch, smaller
 from .windows import Edges, Window, farthest, rows_about, search
 
 SUMS = 9  # For two channels: the six products of the basis for one, and the basis for the other.

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, kernel, step
-from .._lanes import LANES, if_positive, load, splat, store
-from .vector import bare_kernel, larger, scratch, smaller
+from .._jit import Floats, Ints, bare_kernel, kernel, step
+from .._lanes import LANES, if_positive, larger, load, scratch, smaller, splat, store
 
 BLOCK = LANES
 _THREE_LANES = 3 * LANES

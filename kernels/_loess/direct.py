@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, kernel, step, summing_kernel
-from .._lanes import LANES, Real, if_positive, load, splat, store
+from .._jit import Floats, Ints, bare_kernel, kernel, step, summing_kernel
+from .._lanes import LANES, Real, if_positive, load, root, scratch, splat, store
 from .._threads import threaded
 from .cloud import BLOCK, Cloud, runs_within, squared_bandwidth
 from .elimination import eliminate
-from .vector import bare_kernel, root, scratch
 
 _CHUNK = 256
 _BASIS_SIZE = 16 * _CHUNK  # Four predictors have 15 terms.

@@ -12,8 +12,7 @@ If each G[i, j] is off by at most `eps * sqrt(B[i] B[j])`, then G is off by a sh
 """
 
 from .._jit import step
-from .._lanes import Real, if_positive
-from .vector import larger, magnitude
+from .._lanes import Real, if_positive, larger, magnitude
 
 Three = tuple[Real, Real, Real]
 Factors = tuple[Real, Real, Real, Real, Real, Real]  # 1 / D, then L[1, 0], L[2, 0] and L[2, 1].

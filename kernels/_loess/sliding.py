@@ -22,11 +22,24 @@ import math
 
 import numpy as np
 
-from .._jit import Floats, step
-from .._lanes import LANES, Real, if_positive, load, splat, store
+from .._jit import Floats, bare_kernel, step
+from .._lanes import (
+    LANES,
+    SQUARE,
+    Real,
+    if_positive,
+    larger,
+    load,
+    magnitude,
+    powers,
+    scratch,
+    smaller,
+    splat,
+    store,
+    transpose,
+)
 from .._threads import threaded
 from .gram import amplification, factor, forward, inner
-from .vector import SQUARE, bare_kernel, larger, magnitude, powers, scratch, smaller, transpose
 from .windows import Edges, farthest, rows_about, search, weight_at
 
 DOUBTFUL = -1.0

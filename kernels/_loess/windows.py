@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, kernel, portable, step
-from .vector import bare_kernel
+from .._jit import Floats, Ints, bare_kernel, kernel, portable, step
 
 LEAST_WEIGHT = 1e-100  # As a share of the largest. Squares of anything less could vanish.
 

@@ -1,0 +1,30 @@
+"""A Numba type for `LANES` floats that stay in vector registers.
+
+The compiler's own vectoriser gives up on a recurrence with many arrays, and does so silently. With
+this type the vector code is explicit: `+ - * /` work on lanes as on floats and mix with floats, so
+one `step` serves both. With the JIT off, lanes are NumPy arrays.
+"""
+
+from .arithmetic import any_above, if_positive, larger, magnitude, root, smaller, splat
+from .memory import gather, load, scratch, store
+from .shuffles import SQUARE, powers, transpose
+from .vector import LANES, Real
+
+__all__ = [
+    "LANES",
+    "SQUARE",
+    "Real",
+    "any_above",
+    "gather",
+    "if_positive",
+    "larger",
+    "load",
+    "magnitude",
+    "powers",
+    "root",
+    "scratch",
+    "smaller",
+    "splat",
+    "store",
+    "transpose",
+]

@@ -1,0 +1,87 @@
+"""Further operations that treat each lane by itself."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, type_callable
+
+from .._jit import step
+from .vector import LANES, Real, lane_by_lane, lanes, widen
+
+
+def splat(value: float) -> Real:
+    """`value` in every lane."""
+    return np.full(LANES, value, np.float64)
+
+
+def if_positive(test: Real, then: Real, otherwise: Real) -> Real:
+    """`then` where `test > 0`, and `otherwise` elsewhere; for floats as well as lanes."""
+    return np.asarray(np.where(test > 0, then, otherwise))[()]
+
+
+def any_above(values: Real, limit: float) -> bool:
+    """Whether any lane exceeds `limit`."""
+    return bool((values > limit).any())
+
+
+def smaller(a: Real, b: Real) -> Real:
+    """The smaller of two values in each lane."""
+    return np.minimum(a, b)
+
+
+def larger(a: Real, b: Real) -> Real:
+    """The larger of two values in each lane."""
+    return np.maximum(a, b)
+
+
+@step
+def magnitude(a: Real) -> Real:
+    """The absolute value of each lane."""
+    return larger(a, 0.0 - a)
+
+
+def root(a: Real) -> Real:
+    """The square root of each lane."""
+    return np.sqrt(a)
+
+
+def _emit_splat(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return widen(context, builder, values[0], signature.args[0])
+
+
+def _emit_if_positive(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pairs = zip(values, signature.args, strict=True)
+    if signature.return_type == lanes:
+        test, then, otherwise = (widen(context, builder, *pair) for pair in pairs)
+    else:
+        test, then, otherwise = (context.cast(builder, *pair, types.float64) for pair in pairs)
+    return builder.select(builder.fcmp_ordered(">", test, test.type(None)), then, otherwise)
+
+
+def _emit_any_above(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    limit = widen(context, builder, values[1], signature.args[1])
+    above = builder.bitcast(builder.fcmp_ordered(">", values[0], limit), ir.IntType(LANES))
+    return builder.icmp_unsigned("!=", above, above.type(0))
+
+
+def _emit_root(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind = ir.FunctionType(values[0].type, [values[0].type])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64")
+    return builder.call(function, values)
+
+
+lane_by_lane(smaller, lambda build, a, b: build.select(build.fcmp_ordered("<", a, b), a, b))
+lane_by_lane(larger, lambda build, a, b: build.select(build.fcmp_ordered(">", a, b), a, b))
+type_callable(splat)(lambda context: lambda value: lanes)
+type_callable(if_positive)(
+    lambda context: lambda test, then, otherwise: lanes if test == lanes else types.float64
+)
+type_callable(any_above)(lambda context: lambda values, limit: types.boolean)
+type_callable(root)(lambda context: lambda a: lanes)
+lower_builtin(splat, types.Number)(_emit_splat)
+lower_builtin(if_positive, types.Any, types.Any, types.Any)(_emit_if_positive)
+lower_builtin(any_above, lanes, types.Number)(_emit_any_above)
+lower_builtin(root, lanes)(_emit_root)
