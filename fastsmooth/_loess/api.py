@@ -19,7 +19,8 @@ from .smoother import Smoother
 from .space import Space
 from .surface import SurfaceFit, SurfaceSmoother
 from .table import Table, read_table, width_of
-from .varying import VaryingFit, VaryingSmoother
+from .varying import VaryingFit
+from .varying_smoother import VaryingSmoother
 
 _MOST_PREDICTORS = 4
 _MOST_VARYING = 30

@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import date2num
+from matplotlib.ticker import MaxNLocator
 
 from .._fit import band_about
 from .._inputs import Axis, check_choice
@@ -56,7 +57,10 @@ def plot_surface(fit: SurfaceFit, ax: Any, kind: str) -> Axes:
         ax.set_zlabel(literal(sample.names[1]))
     else:
         ax = axes_or_new(ax)
-        filled = ax.contourf(for_display(axes[0], a[0]), for_display(axes[1], b[:, 0]), heights, 14)
+        # In gaps between the data a surface can swing so far that all else would be one colour.
+        levels = MaxNLocator(14).tick_values(fit._fitted.min(), fit._fitted.max())
+        sides = for_display(axes[0], a[0]), for_display(axes[1], b[:, 0])
+        filled = ax.contourf(*sides, heights, levels, extend="both")
         ax.figure.colorbar(filled, ax=ax, label=literal(sample.names[1]))
         some = x[:: 1 + len(x) // _MOST_MARKERS].T
         style = {"color": "white", "markersize": 3, "alpha": 0.5, "markeredgewidth": 0}

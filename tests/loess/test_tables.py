@@ -160,3 +160,33 @@ def test_a_coefficient_that_a_window_cannot_tell_is_nan_with_a_warning():
     assert_allclose(fit.residuals, 0, atol=1e-8)
     with pytest.warns(UserWarning, match="effect of varying"):
         assert_allclose(fit.coefficients([0.1, 0.9]), [[1.1, np.nan], [1.9, 3]])
+
+
+AWKWARD_COLUMNS = {
+    "an outlier": lambda x, e: np.where(np.arange(x.size)[:, None] == [50, -1], 1e8, e),
+    "fast growth": lambda x, e: np.exp(20 * x)[:, None] * (1 + 0.1 * e),
+    "a strong trend": lambda x, e: 1000 * x[:, None] + 0.01 * e,
+    "near twins": lambda x, e: e @ [[1, 1], [0, 1e-5]],
+}
+
+
+@pytest.mark.parametrize("columns", AWKWARD_COLUMNS.values(), ids=AWKWARD_COLUMNS)
+def test_ill_conditioned_varying_columns_keep_all_their_terms(columns):
+    rng = np.random.default_rng(0)
+    x, e = np.sort(rng.random(400)), rng.standard_normal((400, 2))
+    z, y = columns(x, e), np.sin(5 * x) + x * e[:, 0] + 0.1 * rng.standard_normal(400)
+    fit = loess(x, y, span=0.3, varying=z)
+    for row in range(0, 400, 19):
+        u = (x - x[row]) / np.sort(np.abs(x - x[row]))[119]
+        root = np.maximum(1 - np.abs(u) ** 3, 0) ** 1.5
+        design = np.column_stack([np.ones(400), z - z[row]])
+        q = np.linalg.qr(np.hstack([design * (root * u**power)[:, None] for power in range(3)]))[0]
+        assert fit.fitted[row] == pytest.approx(q[row] @ (q.T @ (root * y)), abs=1e-7)
+        assert fit.leverage[row] == pytest.approx(q[row] @ q[row], rel=1e-4)
+
+
+def test_too_many_ill_conditioned_windows_are_refused():
+    rng = np.random.default_rng(0)
+    x, e = np.sort(rng.random(50_000)), rng.standard_normal((50_000, 2))
+    with pytest.raises(ValueError, match="nearly repeats the others"):
+        loess(x, e[:, 0], span=0.5, varying=AWKWARD_COLUMNS["near twins"](x, e))
