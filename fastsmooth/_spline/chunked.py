@@ -11,14 +11,15 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from .._inputs import Axis, read_numbers, read_predictor, read_weights
+from .._inputs import Axis, read_numbers, read_predictor
 from .._labels import labels_of
 from ..kernels._jit import Floats
-from ..kernels._spline.chunks import finish_chunk, join_chunks, merge_surveys, summarise_chunk
-from ..kernels._spline.fit import drive_search, level_ties, wanted_by
+from ..kernels._spline.chunks import join_chunks, merge_surveys
+from ..kernels._spline.fit import drive_search, wanted_by
 from ..kernels._spline.path import Search
-from ..kernels._spline.series import Rows, Series, flexibilities, to_kernel_lam, whole
+from ..kernels._spline.series import Series, flexibilities, to_kernel_lam
 from ..kernels._spline.sweep import FITTED, LEVERAGE, SCORES
+from . import chunk_tasks
 from .scores import Scores
 from .smoothness import Smoothness
 
@@ -54,12 +55,14 @@ class ChunkedSplineFit(Scores):
 
     def _survey(self) -> Series:
         """Check the order, and give each chunk the series' units and the x that precedes it."""
-        surveys, last_xs = zip(*self._each_chunk(partial(_survey_chunk, self._axis)), strict=True)
+        surveys, last_xs = zip(
+            *self._each_chunk(partial(chunk_tasks.survey, self._axis)), strict=True
+        )
         chunks = np.concatenate(surveys)
         self._filled = np.flatnonzero(chunks["count"])
         firsts, lasts = chunks["x_before"][self._filled], np.take(last_xs, self._filled)
         if (falls := np.flatnonzero(firsts[1:] < lasts[:-1])).size:
-            raise _unsorted(f"at the start of chunk {self._filled[falls[0] + 1]}")
+            raise chunk_tasks.unsorted(f"at the start of chunk {self._filled[falls[0] + 1]}")
         series = merge_surveys(chunks)
         if series[0]["distinct"] < 2:
             raise ValueError(
@@ -78,25 +81,29 @@ class ChunkedSplineFit(Scores):
         call = partial(_unboxing, function, len(rows))
         return da.blockwise(call, "i", *pairs, align_arrays=False, token="spline", **layout)
 
-    def _each_chunk(self, function: Callable[..., Any], *tables: Any) -> list[Any]:
-        boxing = partial(_boxing, function)
-        return list(
-            self._map(boxing, *tables, adjust_chunks={"i": 1}, meta=np.empty(0, object)).compute()
-        )
+    def _each_chunk(
+        self, function: Callable[..., Any], *tables: Any, only: Any = slice(None)
+    ) -> list[Any]:
+        layout = {"adjust_chunks": {"i": 1}, "meta": np.empty(0, object)}
+        return list(self._map(partial(_boxing, function), *tables, **layout).blocks[only].compute())
 
     def _join(self, k: Floats) -> Floats:
-        bridges = self._each_chunk(partial(_summarise, self._axis, k), self._chunks[:, None])
+        bridges = self._each_chunk(
+            partial(chunk_tasks.summarise, self._axis, k), self._chunks[:, None]
+        )
         joined = join_chunks(np.array([bridges[at] for at in self._filled]))
         ends = np.zeros((len(bridges), *joined.shape[1:]))
         ends[self._filled] = joined
         return ends
 
     def _sum(self, k: Floats, ends: Floats, want: int) -> Floats:
-        totals = self._each_chunk(partial(_score, self._axis, k, want), self._chunks[:, None], ends)
+        totals = self._each_chunk(
+            partial(chunk_tasks.score, self._axis, k, want), self._chunks[:, None], ends
+        )
         return np.asarray(np.sum([totals[at] for at in self._filled], axis=0))
 
     def _per_row(self, want: int) -> Any:
-        finish = partial(_finish, self._axis, self._k, want)
+        finish = partial(chunk_tasks.finish, self._axis, self._k, want)
         layout = {"adjust_chunks": {"i": self._columns[1].chunks[0]}, "meta": np.empty(0)}
         return self._map(finish, self._chunks[:, None], self._ends, **layout)
 
@@ -129,6 +136,22 @@ class ChunkedSplineFit(Scores):
     def leverage(self) -> Any:
         """The diagonal of the smoother matrix; 0 for a row left out."""
         return self._relabel(self._per_row(LEVERAGE))
+
+    def __call__(self, x_new: Any) -> Any:
+        """The curve at `x_new`, as a NumPy array. Only the chunks around those points are read."""
+        points = self._axis.read(x_new, "x_new")
+        values, known = np.full(points.shape, np.nan), ~np.isnan(points)
+        starts = self._chunks["x_before"][self._filled[1:]]
+        owners = np.where(known, self._filled[starts.searchsorted(points)], -1)
+        if needed := np.unique(owners[known]).tolist():
+            own_points = [points[owners == at] for at in range(self._chunks.size)]
+            tables = self._chunks[:, None], self._ends, own_points
+            answers = self._each_chunk(
+                partial(chunk_tasks.predict, self._axis, self._k), *tables, only=needed
+            )
+            for at, answer in zip(needed, answers, strict=True):
+                values[owners == at] = answer
+        return values[()]
 
     def __repr__(self) -> str:
         return (
@@ -165,49 +188,3 @@ def _boxing(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _unboxing(function: Callable[..., Any], boxes: int, *blocks: Any) -> Any:
     return function(*(box[0] for box in blocks[:boxes]), *blocks[boxes:])
-
-
-def _unsorted(where: str) -> ValueError:
-    return ValueError(f"x falls {where}; a series in chunks must be sorted by x, so sort it first.")
-
-
-def _read(axis: Axis, x: Any, y: Any, weights: Any = None) -> tuple[Rows, Any]:
-    """A chunk's rows that have an x, and a mask of those."""
-    xs, ys = axis.read(x, "x"), read_numbers(y, "y")
-    known = ~np.isnan(xs)
-    ws = np.empty(0) if weights is None else np.nan_to_num(read_weights(weights)[known], copy=False)
-    return Rows(xs[known], ys[known], ws), known
-
-
-def _survey_chunk(axis: Axis, number: int, *columns: Any) -> tuple[Series, float]:
-    rows = _read(axis, *columns)[0]
-    if (rows.x[1:] < rows.x[:-1]).any():
-        raise _unsorted(f"inside chunk {number}")
-    return whole(rows), rows.x[-1] if rows.x.size else np.nan
-
-
-def _summarise(axis: Axis, k: Floats, _: int, chunk: Series, *columns: Any) -> Floats | None:
-    rows = _read(axis, *columns)[0]
-    return summarise_chunk(rows, chunk.copy(), k.copy()) if rows.x.size else None
-
-
-def _score(
-    axis: Axis, k: Floats, want: int, _: int, chunk: Series, ends: Floats, *columns: Any
-) -> Floats | None:
-    rows = _read(axis, *columns)[0]
-    return (
-        finish_chunk(rows, chunk.copy(), k.copy(), ends, want, np.empty(0)) if rows.x.size else None
-    )
-
-
-def _finish(
-    axis: Axis, k: Floats, want: int, _: int, chunk: Series, ends: Floats, *columns: Any
-) -> Floats:
-    (rows, known), chunk = _read(axis, *columns), chunk.copy()
-    out, values = np.empty(rows.x.size), np.full(known.size, np.nan if want == FITTED else 0.0)
-    if out.size:
-        finish_chunk(rows, chunk, k.copy(), ends, want, out)
-    if want == FITTED:
-        level_ties(rows, chunk, out)
-    values[known] = out
-    return values

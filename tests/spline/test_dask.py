@@ -66,6 +66,14 @@ def test_every_way_to_set_smoothness_on_a_cluster():
     assert_allclose(fitted, fs.spline(x, matrix).fitted, atol=1e-6)
 
 
+def test_prediction_from_chunks():
+    x, y, w = series()
+    points = np.array([[2.0, -1.0, x[700]], [np.nan, 0.5, (x[0] + x[1]) / 2], [x[1], x[-1], 0.97]])
+    chunked, whole = fs.spline(lazy(x), lazy(y), weights=w, df=9), fs.spline(x, y, weights=w, df=9)
+    assert_allclose(chunked(points), whole(points), atol=1e-8)
+    assert chunked(0.3) == pytest.approx(whole(0.3))
+
+
 def test_dates_and_unknown_chunk_sizes():
     y = series()[1]
     x = np.datetime64("2024-01-01", "ns") + np.arange(6000) * np.timedelta64(7, "ns")
