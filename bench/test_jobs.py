@@ -11,7 +11,7 @@ from .report import Result
 from .worker import NoResult, Worker
 
 JOBS = all_jobs()
-_ROUND_SECONDS, _TOTAL_SECONDS, _MOST_ROUNDS = 0.02, 1.0, 9
+_ROUND_SECONDS, _TOTAL_SECONDS, _SLOW_SECONDS, _ROUNDS = 0.02, 1.0, 1.5, (3, 9)
 
 CASES = [
     pytest.param(key, n, name, id=f"{key[0]}-{key[1]}-{n}-{name}".replace(" ", "_"))
@@ -39,11 +39,11 @@ def _error(key, n, values):
 def _time(benchmark, worker):
     """The median time. A slow contender's one call is all that is timed."""
     seconds, peak = worker.first_run()
-    if seconds > _TOTAL_SECONDS:
+    if seconds > _SLOW_SECONDS:
         return seconds, peak
     seconds = worker.run(1) if seconds < _ROUND_SECONDS else seconds
     calls = max(1, int(_ROUND_SECONDS / max(seconds, 1e-6)))
-    rounds = int(np.clip(_TOTAL_SECONDS / max(seconds, _ROUND_SECONDS), 1, _MOST_ROUNDS))
+    rounds = int(np.clip(_TOTAL_SECONDS / max(seconds, _ROUND_SECONDS), *_ROUNDS))
     benchmark.pedantic(worker.run, (calls,), rounds=rounds)
     return benchmark.stats["median"], peak
 

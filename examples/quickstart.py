@@ -17,5 +17,7 @@ start = time.perf_counter()
 fit = fs.spline(x, y)
 print(f"{fit.n:,} rows: df {fit.df:.1f}, in {time.perf_counter() - start:.2f} s")
 
-fit.plot(kind="prediction").figure.savefig("quickstart.png", dpi=120)
+figure = fit.plot(kind="prediction").figure
+figure.set_size_inches(9, 2.8)
+figure.savefig("quickstart.png", dpi=100)
 print("Saved quickstart.png")
