@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .kernels._jit import Floats
+from .kernels._status import MOST_SIZE
 
 Kind = Literal["numbers", "dates", "durations"]
 
@@ -46,7 +47,7 @@ class Axis:
                 f"The dates in {name} have {zone}, but those of the fit have {self.zone}; "
                 "give both a time zone, or neither."
             )
-        return _to_floats(array, missing, self.origin, name)
+        return _to_floats(array, missing, self.origin, name, least=0)
 
     def restore(self, x: Floats) -> NDArray[Any]:
         """The dates (in UTC), durations or numbers that `x` stands for, for display."""
@@ -213,7 +214,9 @@ def _origin(known: NDArray[Any]) -> int:
     return low if max(-low, high) > _LARGEST_EXACT_INTEGER else 0
 
 
-def _to_floats(array: NDArray[Any], missing: Any, origin: int, name: str) -> Floats:
+def _to_floats(
+    array: NDArray[Any], missing: Any, origin: int, name: str, least: float = 1 / MOST_SIZE
+) -> Floats:
     if array.dtype.kind in "Mm":
         per_second = _TICKS_PER_SECOND[np.datetime_data(array.dtype)[0]]
         ticks = array.view(np.int64)
@@ -230,8 +233,18 @@ def _to_floats(array: NDArray[Any], missing: Any, origin: int, name: str) -> Flo
     if missing is not False:
         floats = np.where(missing, np.nan, floats)
     if array.dtype.kind == "f":
-        _refuse(np.isinf(floats), floats, name, "replace it with NaN to leave the row out")
+        _check_size(floats, name, least)
     return np.asarray(floats)
+
+
+def _check_size(floats: NDArray[Any], name: str, least: float) -> None:
+    size = max(np.fmax.reduce(floats, None, initial=0), -np.fmin.reduce(floats, None, initial=0))
+    if size > MOST_SIZE or 0 < size < least:
+        _refuse(np.isinf(floats), floats, name, "replace it with NaN to leave the row out")
+        raise ValueError(
+            f"{name} has values of at most {size:.3g} in size, too near the limits of a float; "
+            f"rescale it to between {1 / MOST_SIZE:.0e} and {MOST_SIZE:.0e}."
+        )
 
 
 def _refuse(bad: NDArray[np.bool_], values: NDArray[Any], name: str, remedy: str) -> None:

@@ -120,8 +120,8 @@ def plot_path(fit: "Fit", ax: Axes | None) -> Axes:
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.6)))
     # The scores near interpolation can be so large that the minimum would look flat.
-    low, high = np.nanmin(score), 3 * score[chosen]
-    if np.nanmax(score) > high > low:
+    low, high = np.fmin.reduce(score), 3 * score[chosen]
+    if np.fmax.reduce(score) > high > low:
         ax.set_ylim(low - 0.05 * (high - low), high)
     ax.legend(frameon=False)
     return ax

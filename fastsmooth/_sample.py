@@ -90,10 +90,6 @@ def read_sample(x: Any, y: Any, weights: Any, others: Floats | None = None) -> S
             f"x has one distinct value among the usable rows, {axis.restore(xs[:1])[0]}; "
             "a curve needs at least two."
         )
-    if not np.isfinite(float(xs[-1]) - float(xs[0])):
-        raise ValueError(
-            f"x runs from {xs[0]} to {xs[-1]}, further than a float holds; rescale it."
-        )
     others = others if others.size else np.empty((xs.size, 0))
     names = name_of(x, "x"), name_of(y, "y")
     return Sample(xs, ys, ws, others, rows, left_out, axis, names, labels_of(y))

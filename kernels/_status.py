@@ -13,6 +13,8 @@ from ._jit import Floats, kernel, portable
 OK = 1  # Not 0, which a C function returns after an exception.
 UNEQUAL_LENGTHS, NOT_SORTED, BAD_VALUE, TOO_FEW_X, BAD_SETTING = -1, -2, -3, -4, -5
 
+MOST_SIZE = 1e250  # Of a column, and the inverse the least: sums and gaps then stay in range.
+
 
 @kernel
 def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
@@ -22,7 +24,9 @@ def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
     bad, falls, low, high = False, False, np.inf, -np.inf
     for i in range(x.size):
         weight = w[i] if w.size else 1.0
-        bad |= not (abs(x[i]) < np.inf and abs(y[i]) != np.inf and 0.0 <= weight < np.inf)
+        bad |= not (
+            abs(x[i]) <= MOST_SIZE and not abs(y[i]) > MOST_SIZE and 0.0 <= weight <= MOST_SIZE
+        )
         falls |= i > 0 and x[i] < x[i - 1]
         if weight > 0.0 and y[i] == y[i]:
             low, high = low if low < x[i] else x[i], x[i]
@@ -31,11 +35,14 @@ def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
 
 @kernel
 def is_clean(x: Floats, y: Floats) -> bool:
-    """Whether x and y, of one length, are finite, and x is sorted and not constant."""
-    flaws = 0
-    for i in range(1, x.size):
-        flaws += (not x[i] >= x[i - 1]) + (not abs(y[i]) < np.inf)
-    return x.size > 1 and not flaws and abs(y[0]) < np.inf and 0.0 < x[-1] - x[0] < np.inf
+    """Whether x and y, of one length, are of an ordinary size, and x is sorted and not constant."""
+    flaws, sizeable = 0, 0
+    for i in range(x.size):
+        flaws += (not x[i] >= x[i - (i > 0)]) + (not abs(y[i]) <= MOST_SIZE)
+        sizeable += abs(y[i]) * MOST_SIZE >= 1.0
+    if flaws or not sizeable:
+        return False
+    return x[0] >= -MOST_SIZE and x[-1] <= MOST_SIZE and (x[-1] - x[0]) * MOST_SIZE >= 1.0  # type: ignore[no-any-return]
 
 
 @portable

@@ -149,6 +149,9 @@ def test_missing_dates_and_zero_weights_are_left_out(smooth):
     [
         ({"x": np.r_[X[1:], np.inf]}, ValueError, "x holds inf at position 59"),
         ({"y": np.r_[-np.inf, Y[1:]]}, ValueError, "y holds -inf at position 0"),
+        ({"y": Y * 1e300}, ValueError, "y has values .* too near the limits"),
+        ({"x": np.sort(X) * 1e-310}, ValueError, "x has values .* too near the limits"),
+        ({"weights": W * 1e-320}, ValueError, "weights has values .* too near the limits"),
         ({"weights": -W}, ValueError, "weights holds -"),
         ({"y": Y[1:]}, ValueError, "y has 59 values for 60 rows"),
         ({"weights": W[1:]}, ValueError, "weights has 59 values"),
