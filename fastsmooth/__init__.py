@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import kernels
-from ._loess import LoessFit, SurfaceFit, VaryingFit, loess
+from ._loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
 from ._spline import SplineFit, SplineFits, spline
 from .kernels._threads import set_threads
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Decomposition",
     "LoessFit",
+    "LoessFits",
     "Model",
     "SplineFit",
     "SplineFits",

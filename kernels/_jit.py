@@ -5,6 +5,8 @@
 `portable` runs as plain Python when Python calls it, and is compiled into a compiled caller. A
            routine that only strings kernels together is thus written once, costs a Python caller
            no compile time, and can use threads there (see `_threads`).
+
+`_linking` has two more, which keep large callees from being compiled again in each caller.
 """
 
 import hashlib
@@ -71,6 +73,11 @@ def bare_kernel(function: Function) -> Function:
     Numba otherwise makes two atomic updates for each array that is passed to a `step` with a loop.
     """
     return _compile(function, OPTIONS | {"_nrt": False})
+
+
+def inner_kernel(function: Function) -> Function:
+    """A `kernel` that Python cannot call, which saves compiling the conversion of its arguments."""
+    return _compile(function, OPTIONS | {"no_cpython_wrapper": True})
 
 
 def step(function: Function) -> Function:

@@ -1,21 +1,23 @@
 """`fastsmooth.loess`: check the options, settle the span, and fit."""
 
 import math
-import numbers
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NoReturn
 
 import numpy as np
 
-from .._inputs import as_column, check_at_most_one, check_choice, read_number, read_predictor
-from .._sample import Sample, read_sample
+from .._inputs import as_column, read_number, read_predictor
+from .._many.route import Smoother as Routes
+from .._many.route import dimensions, is_lazy, route
+from .._sample import read_sample
 from ..kernels._jit import Floats
-from ..kernels._loess.choice import span_by_df, span_by_robust_criterion
 from ..kernels._loess.search import best_span
-from ..kernels._loess.windows import LEAST_WEIGHT, merge_ties
 from .choice import Maker, search_criterion, search_df
-from .curve import CurveSmoother, LoessFit
+from .curve import LoessFit, fit_curve
+from .many import LoessFits
+from .options import Options, read_flag, read_options
 from .result import Settings
-from .smoother import Smoother
+from .smoother import Smoother, scaled_weights
 from .space import Space
 from .surface import SurfaceFit, SurfaceSmoother
 from .table import Table, read_table, width_of
@@ -26,19 +28,11 @@ _MOST_PREDICTORS = 4
 _MOST_VARYING = 30
 
 
-class _Options(NamedTuple):
-    span: float | None
-    df: Any
-    criterion: str | None
-    degree: int
-    robust: int
-
-
 def loess(
     x: Any,
     y: Any,
     *,
-    span: float | None = None,
+    span: Any = None,
     df: float | None = None,
     criterion: str | None = None,
     degree: int = 2,
@@ -47,14 +41,19 @@ def loess(
     varying: Any = None,
     normalize: bool = True,
     exact: bool = False,
+    axis: int | None = None,
+    dim: Any = None,
+    by: Any = None,
+    shared: bool = False,
 ) -> Any:
     """Local regression: around each point, a polynomial with tricube weights on its nearest rows.
 
     Args:
         x: One predictor, of shape (n,), or up to four as the columns of an array or data frame.
-        y: The response, of shape (n,).
+        y: A value for each row. With one predictor, it may be an array of many series.
         span: The share of the rows in each window; larger is smoother. Above 1, every row is in
-            and the bandwidth grows as `sqrt(span)`.
+            and the bandwidth grows as `sqrt(span)`. For many series it may be an array with a
+            value for each.
         df: Use the span whose trace is nearest to this. A straight line has 2.
         criterion: With neither of those, choose the span by "loocv" (the default) or "gcv".
         degree: Of the local polynomial: 0, 1 or 2.
@@ -64,43 +63,54 @@ def loess(
         normalize: Scale each of several predictors by its trimmed standard deviation.
         exact: With several predictors, fit exactly at every row however long that takes.
             Otherwise a large problem is interpolated. One predictor is always exact.
+        axis: The axis of y that runs along x; by default 0.
+        dim: The same by name, for an xarray DataArray. x may then be None, for its coordinate.
+        by: A label for each row. The rows of each label are a series.
+        shared: Whether many series get one span, by their pooled criterion or their mean df.
 
     Returns:
-        A `LoessFit`, or a `SurfaceFit` for several predictors, or a `VaryingFit`.
+        A `LoessFit`, or a `SurfaceFit` for several predictors, or a `VaryingFit`. For many series
+        `LoessFits`, or if y is a Dask array, a result whose `fitted` is one too.
     """
-    check_at_most_one(span=span, df=df, criterion=criterion)
-    check_choice(criterion, "criterion", (None, "loocv", "gcv"))
-    check_choice(degree, "degree", (0, 1, 2))
-    if span is None and df is None:
-        criterion = criterion or "loocv"
-    options = _Options(_read_span(span), df, criterion, int(degree), _read_passes(robust))
-    if width_of(x) > 1:
-        if varying is not None:
-            raise ValueError(f"x has {width_of(x)} columns; with varying, pass one predictor.")
-        flags = _read_flag(normalize, "normalize"), _read_flag(exact, "exact")
+    table = varying is not None or width_of(x) > 1
+    several = not table and (by is not None or (dimensions(y) > 1 and not is_lazy(y)))
+    options = read_options(span, df, criterion, degree, robust, several)
+    if table:
+        if by is not None or dimensions(y) > 2 or width_of(y) > 1:
+            found = f"x has {width_of(x)} columns" if varying is None else "varying is given"
+            raise ValueError(
+                f"{found}, but many series take one predictor alone; fit each in its own call. "
+                "If each series has its own x, flatten x and y and name each row's series with by=."
+            )
+        return _fit_table(x, y, weights, varying, options, normalize, exact)
+
+    def one(x: Any, y: Any, weights: Any) -> LoessFit:
+        return fit_curve(read_sample(x, y, weights), options)
+
+    many = partial(LoessFits, options=options, shared=shared)
+    return route(Routes(one, many, _refuse_chunks, shared), x, y, weights, axis, dim, by)
+
+
+def _fit_table(
+    x: Any, y: Any, weights: Any, varying: Any, options: Options, normalize: Any, exact: Any
+) -> SurfaceFit | VaryingFit:
+    if varying is None:
+        flags = read_flag(normalize, "normalize"), read_flag(exact, "exact")
         return _fit_surface(x, y, weights, options, *flags)
-    if varying is not None:
-        return _fit_varying(x, y, weights, varying, options)
-    return _fit_curve(read_sample(x, y, weights), options)
+    if width_of(x) > 1:
+        raise ValueError(f"x has {width_of(x)} columns; with varying, pass one predictor.")
+    return _fit_varying(x, y, weights, varying, options)
 
 
-def _fit_curve(sample: Sample, options: _Options) -> LoessFit:
-    span, df, criterion, degree, robust = options
-    w, weight_unit = _scaled_weights(sample)
-    groups, trials = merge_ties(sample.x, sample.y, w), None
-    if df is not None:
-        df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
-        span = best_span(span_by_df(sample.y.size, groups, degree, df))
-    elif span is None:
-        gcv = criterion == "gcv"
-        trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
-        span = best_span(trials)
-    smoother = CurveSmoother(groups, w, span, degree)
-    return LoessFit(sample, smoother, Settings(robust, criterion, trials, weight_unit))
+def _refuse_chunks(x: Any, y: Any, weights: Any) -> NoReturn:
+    raise ValueError(
+        "y is one series in Dask chunks, but a window can cover most of the data; compute the "
+        "arrays first, or use fastsmooth.spline, which works chunk by chunk."
+    )
 
 
 def _fit_surface(
-    x: Any, y: Any, weights: Any, options: _Options, normalize: bool, exact: bool
+    x: Any, y: Any, weights: Any, options: Options, normalize: bool, exact: bool
 ) -> SurfaceFit:
     if width_of(x) > _MOST_PREDICTORS:
         raise ValueError(
@@ -111,7 +121,7 @@ def _fit_surface(
     sample = read_sample(values[:, 0], y, weights, values[:, 1:])
     columns = np.vstack([sample.x, sample.others.T]).T
     _check_varied(columns, table)
-    space, (w, weight_unit) = Space(columns, normalize), _scaled_weights(sample)
+    space, (w, weight_unit) = Space(columns, normalize), scaled_weights(sample.w)
     smoother, trials = _choose(
         lambda span: SurfaceSmoother(space, sample.y, w, span, options.degree, exact),
         sample.y,
@@ -122,7 +132,7 @@ def _fit_surface(
     return SurfaceFit(sample, smoother, settings, table)
 
 
-def _fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: _Options) -> VaryingFit:
+def _fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: Options) -> VaryingFit:
     z, table = read_table(varying, "varying")
     if z.shape[1] > _MOST_VARYING:
         raise ValueError(f"varying has {z.shape[1]} columns; pass at most {_MOST_VARYING}.")
@@ -132,7 +142,7 @@ def _fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: _Options) 
         raise ValueError("x has one distinct value among the usable rows; it needs at least two.")
     _check_varied(sample.others, table)
     _check_independent(sample.others, table)
-    w, weight_unit = _scaled_weights(sample)
+    w, weight_unit = scaled_weights(sample.w)
     smoother, trials = _choose(
         lambda span: VaryingSmoother(sample.x, sample.others, w, span, options.degree),
         sample.y,
@@ -143,7 +153,7 @@ def _fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: _Options) 
     return VaryingFit(sample, smoother, settings, table)
 
 
-def _choose(make: Maker, y: Floats, terms: int, options: _Options) -> tuple[Smoother, Any]:
+def _choose(make: Maker, y: Floats, terms: int, options: Options) -> tuple[Smoother, Any]:
     """The smoother that the options ask for, and the trials of a search by a criterion."""
     if options.span is not None:
         return make(options.span), None
@@ -168,32 +178,3 @@ def _check_independent(z: Floats, table: Table) -> None:
             f"{table.names[shares.argmin()]} is a combination of the intercept and the columns "
             "before it in varying; leave it out."
         )
-
-
-def _read_span(span: Any) -> float | None:
-    if span is None:
-        return None
-    value = read_number(span, "span")
-    if not 0 < value < math.inf:
-        raise ValueError(f"span is {value:g}; pass a share of the rows above 0, such as 0.3.")
-    return value
-
-
-def _read_passes(robust: Any) -> int:
-    if isinstance(robust, bool | np.bool_):
-        return 3 * int(robust)
-    if not isinstance(robust, int | numbers.Integral):
-        raise TypeError(f"robust is a {type(robust).__name__}; pass a whole number of passes.")
-    return int(read_number(robust, "robust", 0, 1000))
-
-
-def _read_flag(value: Any, name: str) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise TypeError(f"{name} is {value!r}; pass True or False.")
-    return bool(value)
-
-
-def _scaled_weights(sample: Sample) -> tuple[Floats, float]:
-    """Weights of at most 1, so that their products and squares stay in range."""
-    unit = float(sample.w.max()) if sample.w.size else 1.0
-    return np.maximum(sample.w / unit, LEAST_WEIGHT) if sample.w.size else sample.w, unit

@@ -6,15 +6,33 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._sample import sorted_rows
+from .._inputs import read_number
+from .._sample import Sample, sorted_rows
 from ..kernels._jit import Floats, Ints
-from ..kernels._loess.curve import evaluate, evaluate_carefully, nodes_for, plain_results
-from ..kernels._loess.robust import at_rows, robust_passes
-from ..kernels._loess.sums import variance_tree, variances
+from ..kernels._loess.choice import span_by_df, span_by_robust_criterion
+from ..kernels._loess.curve import (
+    evaluate,
+    evaluate_carefully,
+    group_matrix,
+    nodes_for,
+    plain_results,
+)
+from ..kernels._loess.robust import robust_passes
+from ..kernels._loess.search import best_span
+from ..kernels._loess.sums import sum_of_squares, variance_tree, variances
 from ..kernels._loess.tree import NODES, Tree, empty_tree, grow
-from ..kernels._loess.windows import Groups, regroup, row_count, window_of
-from .result import LocalFit
-from .smoother import Smoother
+from ..kernels._loess.windows import (
+    Groups,
+    at_rows,
+    group_of_rows,
+    merge_ties,
+    regroup,
+    row_count,
+    window_of,
+)
+from .options import Options
+from .result import LocalFit, Settings
+from .smoother import Smoother, scaled_weights
 
 _GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
 
@@ -71,14 +89,9 @@ class CurveSmoother(Smoother):
     def reach(self) -> Floats:  # type: ignore[override]
         return at_rows(self._group_reach, self.groups.starts)
 
-    def _variance_tree(self, v: Floats) -> Tree:
-        starts = self.groups.starts
-        totals = np.add.reduceat(v, starts[:-1]) if starts.size else v
-        return variance_tree(self.groups, self.window, totals)
-
     @cached_property
     def _tree_of_weights(self) -> Tree:
-        return self._variance_tree(self._noise_shares())
+        return variance_tree(self.groups, self.window, self.w, self.bisquare())
 
     @cached_property
     def group_variance(self) -> Floats:
@@ -89,20 +102,15 @@ class CurveSmoother(Smoother):
         return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
 
     def _sum_of_squares(self) -> float:
-        x, starts = self.groups.x, self.groups.starts
         if self.w.size:
-            sums = variances(self._variance_tree(self.w**2), self.window, self.degree, x)
-        else:
-            sums = self.group_variance
-        return float(at_rows(sums, starts).sum())
+            return sum_of_squares(self.groups, self.window, self.degree, self.w)
+        return float(at_rows(self.group_variance, self.groups.starts).sum())
 
     def _group_of_rows(self) -> Ints:
-        groups, starts = np.arange(self.groups.x.size), self.groups.starts
-        return np.repeat(groups, np.diff(starts)) if starts.size else groups
+        return group_of_rows(self.groups)
 
     def _group_matrix(self) -> Floats:
-        units = np.eye(self.groups.x.size)
-        return np.array([self._at_groups(self.groups._replace(y=y))[0] for y in units]).T
+        return group_matrix(self.groups, self.window, self.degree)
 
 
 class LoessFit(LocalFit):
@@ -133,3 +141,19 @@ class LoessFit(LocalFit):
         window, order = self._smoother.window, np.argsort(points)
         evaluate_carefully(self._tree, window, self.degree, points, order, deriv, out)
         return out.fit
+
+
+def fit_curve(sample: Sample, options: Options) -> LoessFit:
+    """Settle the span of one series, and fit it."""
+    span, df, criterion, degree, robust = options
+    w, weight_unit = scaled_weights(sample.w)
+    groups, trials = merge_ties(sample.x, sample.y, w), None
+    if df is not None:
+        df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
+        span = best_span(span_by_df(sample.y.size, groups, degree, df))
+    elif span is None:
+        gcv = criterion == "gcv"
+        trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
+        span = best_span(trials)
+    smoother = CurveSmoother(groups, w, span, degree)
+    return LoessFit(sample, smoother, Settings(robust, criterion, trials, weight_unit))

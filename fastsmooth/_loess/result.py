@@ -9,12 +9,10 @@ import numpy as np
 from .._fit import Fit, make_path
 from .._sample import Sample
 from ..kernels._jit import Floats
-from ..kernels._loess.robust import median
+from ..kernels._loess.noise import pseudo_values
 from ..kernels._loess.scores import Scores, score_rows, unit_of
-from .smoother import Smoother
+from .smoother import Smoother, noise_of
 from .table import Table
-
-_LEAST_RESIDUAL_TRACE = 1e-9  # For each row. Below it the fit interpolates.
 
 
 class Settings(NamedTuple):
@@ -87,24 +85,12 @@ class LocalFit(Fit):
     def _noise(self) -> float:
         """`sigma` under the smoother's weights; NaN if no residual is left to estimate it from."""
         smoother = self._smoother
-        if smoother.residual_trace < _LEAST_RESIDUAL_TRACE * self.n:
-            return math.nan
-        scores = self._scores
+        scores, w = self._scores, smoother.w
         if self._last is not smoother:
-            pseudo = self._pseudo_values()
+            pseudo = pseudo_values(self._sample.y, self._fitted, w, self._last.bisquare())
             scores = self._score(pseudo, smoother.smooth(pseudo))
-        total = float(smoother.w.sum()) if smoother.w.size else self.n
-        return self._unit * math.sqrt(scores.mean_square * total / smoother.residual_trace)
-
-    def _pseudo_values(self) -> Floats:
-        """Cleveland's stand-ins for y, whose plain fit varies as the robust fit of y does."""
-        w, bisquare = self._smoother.w, self._last.bisquare()
-        errors = self._sample.y - self._fitted
-        sizes = np.abs(errors) * np.sqrt(w) if w.size else np.abs(errors)
-        scale, kept = 6 * median(sizes), bisquare > 0
-        slopes = 1 - 5 * (sizes[kept] / scale) ** 2 if scale else 1.0
-        total = float(np.sum(np.sqrt(bisquare[kept]) * slopes))
-        return self._fitted + (self.n / total if total > 0 else 1.0) * bisquare * errors
+        squares = scores.mean_square * (w.sum() if w.size else self.n)
+        return self._unit * float(noise_of(squares, smoother.residual_trace, self.n))
 
     @property
     def _leverage(self) -> Floats:  # type: ignore[override]

@@ -1,12 +1,35 @@
 """What every local smoother offers: the linear map L from y to the fit, at one span."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
+from ..kernels._loess.noise import MOST_GROUPS_FOR_EXACT_DF, bisquare_of, exact_t_df
 from ..kernels._loess.robust import reweigh, rounding_level
+from ..kernels._loess.windows import LEAST_WEIGHT
+
+_LEAST_RESIDUAL_TRACE = 1e-9  # For each row. Below it the fit interpolates.
+
+
+def scaled_weights(w: Floats) -> tuple[Floats, float]:
+    """Weights of at most 1, so that their products and squares stay in range; and their unit."""
+    if not w.size:
+        return w, 1.0
+    unit = float(w.max())
+    return np.maximum(w / unit, LEAST_WEIGHT), unit
+
+
+def residual_trace_of(rows: Any, trace: Any, sum_of_squares: Any) -> Any:
+    """The trace of M = (I - L)(I - L)', for one smoother or an array of them."""
+    return np.maximum(rows - 2 * trace + sum_of_squares, 0.0)
+
+
+def noise_of(squares: Any, residual_trace: Any, rows: Any) -> Any:
+    """From the weighted sum of squared residuals, sigma; NaN if no residual is left to tell it."""
+    left = np.where(residual_trace < _LEAST_RESIDUAL_TRACE * rows, np.nan, residual_trace)
+    return np.sqrt(squares / left)
 
 
 def level_of(y: Floats, w: Floats) -> float:
@@ -28,7 +51,7 @@ class Smoother:
     span: float
     degree: int
     reach: Floats  # Each row's leverage, over its weight.
-    _most_groups_for_exact_df = 1000
+    _most_groups_for_exact_df = MOST_GROUPS_FOR_EXACT_DF
 
     def smooth(self, y: Floats) -> Floats:
         """The fit at each row."""
@@ -73,9 +96,7 @@ class Smoother:
 
     def bisquare(self) -> Floats:
         """Each row's robustness weight."""
-        if self.w is self.prior:
-            return np.ones(self.rows)
-        return self.w / self.prior if self.prior.size else self.w
+        return bisquare_of(self.w, self.prior, self.rows)
 
     @property
     def leverage(self) -> Floats:
@@ -88,23 +109,12 @@ class Smoother:
     @cached_property
     def residual_trace(self) -> float:
         """The trace of M = (I - L)(I - L)'."""
-        return max(self.rows - 2 * self.trace + self._sum_of_squares(), 0.0)
+        return float(residual_trace_of(self.rows, self.trace, self._sum_of_squares()))
 
     @cached_property
     def t_df(self) -> float:
         """`tr(M)**2 / tr(M @ M)`: exact for few groups, and otherwise estimated."""
-        rows, first = self.rows, self.residual_trace
         group = self._group_of_rows()
-        counts = np.bincount(group)
-        if counts.size > self._most_groups_for_exact_df:
-            return first  # Most eigenvalues of M are close to 0 or 1, so tr(M @ M) is close too.
-        # In each group, L sees y along the weights and puts out a constant. In an orthonormal
-        # basis of those two directions, I - L = [[along, across], [0, I]]; elsewhere it is I.
-        w = self._weights()
-        mean = np.bincount(group, w) / counts
-        unevenness = np.sqrt(np.bincount(group, (w / mean[group] - 1) ** 2) / counts)
-        scaled = self._group_matrix() * np.sqrt(counts[:, None] / counts)
-        along, across = np.eye(counts.size) - scaled, (scaled * unevenness)[:, unevenness > 0]
-        corner = along @ along.T + across @ across.T
-        second = np.sum(corner**2) + 2 * np.sum(across**2) + (rows - counts.size)
-        return float(first**2 / second) if second > 0 else 0.0
+        if group.max() >= self._most_groups_for_exact_df:
+            return self.residual_trace
+        return exact_t_df(self.residual_trace, self._group_matrix(), group, self.w)

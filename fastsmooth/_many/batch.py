@@ -43,6 +43,17 @@ class Batch:
     def per_series(self, values: Any) -> Any:
         return np.reshape(values, self.shape)
 
+    def for_each_series(self, setting: Any, name: str) -> Any:
+        """A setting that is one number, or else a flat array of a value for each series."""
+        if not np.ndim(setting):
+            return setting
+        if setting.shape != self.shape:
+            raise ValueError(
+                f"{name} has shape {setting.shape}; pass one number, or one for each series: "
+                f"{self.shape}."
+            )
+        return setting.ravel()
+
     def name(self, s: int) -> str:
         """What the user calls series s."""
         raise NotImplementedError

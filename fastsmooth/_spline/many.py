@@ -45,7 +45,7 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
         usable = series["distinct"] >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
 
-        self._given_lam = _given_lam(batch, smoothness.lam)
+        self._given_lam = batch.for_each_series(smoothness.lam, "lam")
         if shared and smoothness.lam is None:
             self._given_lam = shared_lam(rows, series[usable], smoothness)
         lam = np.full(series.size, np.nan)
@@ -134,16 +134,6 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
         if self._given_lam is None:
             return SplineFit(self._batch.sample(s), self._smoothness)
         return SplineFit(self._batch.sample(s), Smoothness(float(self._user_lam()[s]), None, None))
-
-
-def _given_lam(batch: Batch, lam: Any) -> Any:
-    if not np.ndim(lam):
-        return lam
-    if lam.shape != batch.shape:
-        raise ValueError(
-            f"lam has shape {lam.shape}; pass one number, or one for each series: {batch.shape}."
-        )
-    return lam.ravel()
 
 
 def _search(

@@ -30,6 +30,7 @@ from .._lanes import (
     splat,
     store,
 )
+from .._linking import separate
 from .._threads import threaded
 from .gram import NOISE, TINY, Factors, amplification, factor, forward, inner
 from .tree import Tree, first_node
@@ -257,6 +258,7 @@ def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> 
 
 
 @threaded
+@separate
 @bare_kernel
 def fit_carefully(
     first: int,

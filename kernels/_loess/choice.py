@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, portable
+from .._jit import Floats, Ints, kernel, portable, summing_kernel
+from .._linking import routine
 from .curve import evaluate, evaluate_into
-from .robust import at_rows, robust_passes
+from .robust import robust_passes
 from .scores import bin_rows, leaves_a_pattern, score_bins, score_rows, unit_of
 from .search import (
     Plan,
@@ -19,9 +20,10 @@ from .search import (
     criterion_of,
     next_span,
     next_span_for_df,
+    was_tried,
     with_trial,
 )
-from .windows import Groups, merge_ties, window_of
+from .windows import Groups, at_rows, merge_ties, take, weight_at, window_of
 
 _BINS = 4096
 _FEWEST_BINS = 16  # In a window.
@@ -42,7 +44,7 @@ class Problem(NamedTuple):
     reach: Floats
 
 
-@portable
+@routine
 def _try(problem: Problem, trials: Floats, span: float) -> Floats:
     y, w, groups, spread, unit, degree, gcv, fit, reach = problem
     evaluate_into(groups, window_of(groups, span), degree, groups.x, 0, fit, reach)
@@ -53,7 +55,7 @@ def _try(problem: Problem, trials: Floats, span: float) -> Floats:
     return with_trial(trials, span, scores.df, criterion_of(scores, y.size, gcv))
 
 
-@portable
+@routine
 def _search(problem: Problem, trials: Floats, plan: Plan) -> Floats:
     span = next_span(trials, plan)
     while span:
@@ -62,16 +64,41 @@ def _search(problem: Problem, trials: Floats, plan: Plan) -> Floats:
     return trials
 
 
+@routine
+def _some_rows(x: Floats, y: Floats, w: Floats, rows: Ints) -> tuple[Floats, Floats, Groups]:
+    y, w = take(y, rows), take(w, rows) if w.size else w
+    return y, w, merge_ties(take(x, rows), y, w)
+
+
+@kernel
+def _stretches(count: int) -> Ints:
+    """Some evenly spread runs of rows."""
+    rows = np.empty(_STRETCHES * _STRETCH, np.int64)
+    for k in range(rows.size):
+        rows[k] = k + k // _STRETCH * ((count - rows.size) // (_STRETCHES - 1))
+    return rows
+
+
+@kernel
+def _positive(w: Floats) -> Ints:
+    rows, count = np.empty(w.size, np.int64), 0
+    for row in range(w.size):
+        rows[count], count = row, count + int(w[row] > 0)
+    return rows[:count]
+
+
 @portable
+def full_plan(rows: int, degree: int) -> Plan:
+    """A sweep over every size of window."""
+    return Plan(rows, min(rows, degree + 3), rows, 1.15 if rows < 2000 else 1.3, 1.01)
+
+
+@routine
 def _coarse_problem(problem: Problem, size: int) -> Problem:
     """Bins of `size` groups. For 1, the groups themselves, or stretches of them if need be."""
     y, w, groups, _, unit, degree, gcv, fit, reach = problem
     if size == 1 and groups.x.size > 2 * _STRETCHES * _STRETCH:
-        x = at_rows(groups.x, groups.starts)
-        places = np.arange(_STRETCHES * _STRETCH)
-        rows = places + places // _STRETCH * ((y.size - places.size) // (_STRETCHES - 1))
-        y, w = y[rows], w[rows] if w.size else w
-        groups = merge_ties(x[rows], y, w)
+        y, w, groups = _some_rows(at_rows(groups.x, groups.starts), y, w, _stretches(y.size))
     bins, spread = bin_rows(groups, y, w, size, unit)
     return Problem(y, w, bins, spread, unit, degree, gcv, fit[: spread.size], reach[: spread.size])
 
@@ -81,9 +108,7 @@ def _minimise(problem: Problem) -> Floats:
     rows, groups = problem.y.size, problem.groups
     trials, fewest = np.empty((0, 3)), min(rows, problem.degree + 3)
     if rows <= 2 * _BINS:
-        return _search(
-            problem, trials, Plan(rows, fewest, rows, 1.15 if rows < 2000 else 1.3, 1.01)
-        )
+        return _search(problem, trials, full_plan(rows, problem.degree))
     size, most = max(1, groups.x.size // _BINS), rows
     while True:
         coarse, floor = _coarse_problem(problem, size), fewest if size == 1 else _FEWEST_BINS * size
@@ -91,19 +116,19 @@ def _minimise(problem: Problem) -> Floats:
         plan = Plan(coarse.y.size, floor, min(most, coarse.y.size), ratio, resolution)
         count = round(best_span(_search(coarse, np.empty((0, 3)), plan)) * plan.rows)
         if count > 2 * floor or size == 1:
-            if not (trials[:, 0] == count / rows).any():
+            if not was_tried(trials, count / rows):
                 trials = _try(problem, trials, count / rows)
             if size == 1 or not leaves_a_pattern(groups, problem.fit, problem.unit):
                 break
         size, most = max(1, size // 16), 3 * floor
     near = _search(problem, trials[best_trial(trials) :][:1], Plan(rows, fewest, rows, 1.0, 1.1))
-    for span, df, score in trials:
-        if not (near[:, 0] == span).any():
-            near = with_trial(near, span, df, score)
+    for k in range(len(trials)):
+        if not was_tried(near, trials[k, 0]):
+            near = with_trial(near, trials[k, 0], trials[k, 1], trials[k, 2])
     return near
 
 
-@portable
+@routine
 def span_by_criterion(y: Floats, w: Floats, groups: Groups, degree: int, gcv: bool) -> Floats:
     """The trials of a search for the least GCV or LOOCV, with scores in `unit_of(y)` squared."""
     fit, reach = np.empty(groups.x.size), np.empty(groups.x.size)
@@ -114,7 +139,7 @@ def span_by_criterion(y: Floats, w: Floats, groups: Groups, degree: int, gcv: bo
         gcv = True  # At every span some rows cannot be predicted from the others.
 
 
-@portable
+@routine
 def span_by_robust_criterion(
     x: Floats, y: Floats, w: Floats, groups: Groups, degree: int, gcv: bool, passes: int
 ) -> Floats:
@@ -124,16 +149,26 @@ def span_by_robust_criterion(
     for _ in range(2 if passes else 0):
         window = window_of(groups, best_span(trials))
         fit = evaluate(groups, window, degree, groups.x, 0)[0]
-        kept = np.flatnonzero(robust_passes(y, w, groups, window, degree, passes, fit)[1])
+        kept = _positive(robust_passes(y, w, groups, window, degree, passes, fit)[1])
         if kept.size in (0, rows) or x[kept[0]] == x[kept[-1]]:
             break
-        rows, kept_y, kept_w = kept.size, y[kept], w[kept] if w.size else w
-        trials = span_by_criterion(kept_y, kept_w, merge_ties(x[kept], kept_y, kept_w), degree, gcv)
-        trials[:, 2] *= (unit_of(kept_y) / unit_of(y)) ** 2
+        kept_y, kept_w, kept_groups = _some_rows(x, y, w, kept)
+        rows, trials = kept.size, span_by_criterion(kept_y, kept_w, kept_groups, degree, gcv)
+        ratio = unit_of(kept_y) / unit_of(y)
+        for k in range(len(trials)):
+            trials[k, 2] *= ratio * ratio
     return trials
 
 
-@portable
+@summing_kernel
+def _trace(reach: Floats, w: Floats) -> float:
+    total = 0.0
+    for group in range(reach.size):
+        total += reach[group] * weight_at(w, group)
+    return total
+
+
+@routine
 def span_by_df(rows: int, groups: Groups, degree: int, df: float) -> Floats:
     """The trials of a search for the span whose trace is nearest to `df`."""
     trials = np.empty((0, 3))
@@ -141,7 +176,7 @@ def span_by_df(rows: int, groups: Groups, degree: int, df: float) -> Floats:
     span = next_span_for_df(trials, rows, degree + 1, df)
     while span:
         evaluate_into(groups, window_of(groups, span), degree, groups.x, 0, fit, reach)
-        trace = (reach * groups.w).sum() if groups.w.size else reach.sum()
+        trace = _trace(reach, groups.w)
         trials = with_trial(trials, span, trace, abs(trace - df))
         span = next_span_for_df(trials, rows, degree + 1, df)
     return trials

@@ -13,6 +13,7 @@ again. The result is linear in y: the choice between the two paths never depends
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
+from .._linking import routine
 from .careful import SUMS, Results, fit_carefully
 from .sliding import slide
 from .tree import NODES, Tree, empty_tree, grow
@@ -80,7 +81,7 @@ def _groups_near(groups: Groups, window: Window, targets: Floats, which: Ints) -
     return Groups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
 
 
-@portable
+@routine
 def evaluate_into(
     groups: Groups,
     window: Window,
@@ -126,3 +127,15 @@ def evaluate(
     fit, reach = np.empty(targets.size), np.empty(targets.size)
     evaluate_into(groups, window, degree, targets, deriv, fit, reach)
     return fit, reach
+
+
+@routine
+def group_matrix(groups: Groups, window: Window, degree: int) -> Floats:
+    """The weight of each group's mean (column) in each group's fit (row)."""
+    x, w, _, starts = groups
+    columns, y, reach = np.empty((x.size, x.size)), np.zeros(x.size), np.empty(x.size)
+    for j in range(x.size):
+        y[j] = 1.0
+        evaluate_into(Groups(x, w, y, starts), window, degree, x, 0, columns[j], reach)
+        y[j] = 0.0
+    return columns.T

@@ -3,31 +3,24 @@
 x must be finite and sorted, and weights finite and not negative. A row whose y is NaN or whose
 weight is 0 is left out, and `fitted` fills its gap. A breach gives a `status` and NaN results.
 
-The work is done in cached kernels. Adding 0 to a constant setting keeps Numba from compiling them
-again for each value.
+A user's compiled code holds only calls of the routines here, so it is quick to compile.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, kernel, portable
+from .._jit import Floats, kernel, portable
+from .._linking import routine
 from .._spline.path import GCV, LOOCV
 from .._status import BAD_SETTING, OK, UNEQUAL_LENGTHS, as_floats, check_rows, or_new
 from .choice import span_by_df, span_by_robust_criterion
-from .curve import evaluate, evaluate_into
-from .robust import at_rows, robust_passes
-from .scores import score_rows, unit_of
+from .curve import evaluate_into
 from .search import best_span
-from .windows import LEAST_WEIGHT, Groups, Window, merge_ties, weight_at, window_of
+from .series import WORK_PER_ROW, Curve, Series, give_fitted, give_leverage, read_series, smooth
+from .windows import Window
 
-_WORK_PER_ROW = 6  # The usable x, y and w; the fit and reach of their groups; the leverage.
-
-
-class Curve(NamedTuple):
-    groups: Groups
-    window: Window
-    degree: int
+_WORK_PER_ROW = WORK_PER_ROW + 4  # And the leverage, x, y and w.
 
 
 class LoessResult(NamedTuple):
@@ -43,15 +36,11 @@ class LoessResult(NamedTuple):
     curve: Curve  # Private.
 
 
-class _Series(NamedTuple):
+class _Call(NamedTuple):
     status: int
-    given: tuple[Floats, Floats, Floats]  # x, y and w of every row.
-    x: Floats  # Of the usable rows.
-    y: Floats
-    w: Floats
-    groups: Groups
-    out: Floats
-    work: Floats  # Rows of the size of x.
+    series: Series  # Empty unless the status is OK.
+    fitted: Floats
+    leverage: Floats
 
 
 @portable
@@ -61,89 +50,75 @@ def loess_work(rows: int) -> Floats:
 
 
 @kernel
-def _gather(x: Floats, y: Floats, w: Floats, work: Floats) -> int:
-    """Copy the usable rows, with weights of at most 1, and return their number."""
-    used, largest = 0, 0.0
-    for row in range(w.size):
-        largest = max(largest, w[row])
-    for row in range(x.size):
-        work[0, used], work[1, used] = x[row], y[row]
-        work[2, used] = max(w[row] / largest, LEAST_WEIGHT) if w.size else 1.0
-        used += int(weight_at(w, row) > 0 and y[row] == y[row])
-    return used
+def _copy(values: Floats, work: Floats) -> Floats:
+    for row in range(values.size):
+        work[row] = values[row]
+    return work[: values.size]
 
 
-@kernel
-def _scatter(
-    y: Floats, w: Floats, fitted: Floats, reach: Floats, work: Floats, out: Floats
-) -> None:
-    """The reverse, for the fit and the leverage. Rows left out get a NaN fit."""
-    used = 0
-    for row in range(y.size):
-        if weight_at(w, row) > 0 and y[row] == y[row]:
-            out[row], work[5, row], used = fitted[used], reach[used] * work[2, used], used + 1
-        else:
-            out[row], work[5, row] = np.nan, 0.0
-
-
-@kernel
-def _begin(x: Floats, y: Floats, w: Floats, valid: bool, out: Floats, work: Floats) -> _Series:
+@routine
+def _begin(x: Floats, y: Floats, w: Floats, valid: bool, out: Floats, work: Floats) -> _Call:
     status, size = check_rows(x, y, w, out), _WORK_PER_ROW * x.size
     if work.size < size:
         status, work = UNEQUAL_LENGTHS, np.empty(size)
     status = BAD_SETTING if status == OK and not valid else status
-    rows = work[:size].reshape(_WORK_PER_ROW, x.size)
-    used = _gather(x, y, w, rows) if status == OK else 0
-    kept_x, kept_y, kept_w = rows[0][:used], rows[1][:used], rows[2][: used if w.size else 0]
-    groups = merge_ties(kept_x, kept_y, kept_w)
-    return _Series(status, (x, y, w), kept_x, kept_y, kept_w, groups, out, rows)
+    # Copies let the curve outlive changes to the input, and give read-only arrays the same code.
+    rows = x.size if status == OK else 0
+    own_x, own_y = _copy(x[:rows], work[rows:]), _copy(y[:rows], work[2 * rows :])
+    series = read_series(own_x, own_y, _copy(w[:rows], work[3 * rows :]), work[4 * rows :])
+    return _Call(status, series, out, work[: x.size])
 
 
-@kernel
-def _finish(series: _Series, span: float, degree: int, robust: int) -> LoessResult:
-    status, (all_x, all_y, all_w), x, y, w, groups, out, work = series
+@routine
+def _finish(call: _Call, span: float, degree: int, robust: int) -> LoessResult:
+    status, series, fitted, leverage = call
     if status != OK or not 0 < span < np.inf:
-        out.fill(np.nan)
-        work[5].fill(np.nan)
-        none, status = (
-            Curve(groups, Window(x, x, 1.0, 0), 0),
-            BAD_SETTING if status == OK else status,
-        )
-        return LoessResult(status, out, work[5], np.nan, np.nan, np.nan, np.nan, none)
-    window, fit, reach = window_of(groups, span), work[3][: groups.x.size], work[4][: groups.x.size]
-    evaluate_into(groups, window, degree, groups.x, 0, fit, reach)
-    if robust:
-        groups = robust_passes(y, w, groups, window, degree, robust, fit)[0]
-    fit, reach, unit = at_rows(fit, groups.starts), at_rows(reach, groups.starts), unit_of(y)
-    df, loocv, gcv, _ = score_rows(y, w, fit, reach, unit)
-    _scatter(all_y, all_w, fit, reach, work, out)
-    if y.size < out.size:
-        gaps = np.flatnonzero(np.isnan(out))
-        _put(out, gaps, evaluate(groups, window, degree, all_x[gaps], 0)[0])
-    curve = Curve(groups, window, degree)
-    return LoessResult(OK, out, work[5], span, df, loocv * unit * unit, gcv * unit * unit, curve)
+        fitted.fill(np.nan)
+        leverage.fill(np.nan)
+        status = BAD_SETTING if status == OK else status
+        none = Curve(series.groups, Window(series.x, series.x, 1.0, 0), 0)
+        return LoessResult(status, fitted, leverage, np.nan, np.nan, np.nan, np.nan, none)
+    smoothed = smooth(series, span, degree, robust)
+    give_fitted(series, smoothed, fitted)
+    give_leverage(series, smoothed, leverage)
+    (df, loocv, gcv, _), unit = smoothed.scores, smoothed.unit
+    loocv, gcv = loocv * unit * unit, gcv * unit * unit
+    return LoessResult(OK, fitted, leverage, span, df, loocv, gcv, smoothed.curve)
 
 
-@kernel
-def _put(out: Floats, places: Ints, values: Floats) -> None:
-    for k in range(places.size):
-        out[places[k]] = values[k]
-
-
-@kernel
-def _span_for_df(series: _Series, df: float, degree: int) -> float:
-    distinct = series.groups.x.size
-    if series.status != OK or not min(degree + 1, distinct) <= df <= distinct:
+@routine
+def _span_for_df(call: _Call, df: float, degree: int) -> float:
+    groups = call.series.groups
+    if call.status != OK or not min(degree + 1, groups.x.size) <= df <= groups.x.size:
         return np.nan
-    return best_span(span_by_df(series.y.size, series.groups, degree, df))
+    return best_span(span_by_df(call.series.y.size, groups, degree, df))
 
 
-@kernel
-def _chosen_span(series: _Series, criterion: int, degree: int, robust: int) -> float:
-    status, _, x, y, w, groups, _, _ = series
-    if status != OK or criterion not in (LOOCV, GCV):
+@routine
+def _chosen_span(call: _Call, criterion: int, degree: int, robust: int) -> float:
+    x, y, w, _, groups, _, _ = call.series
+    if call.status != OK or (criterion != LOOCV and criterion != GCV):
         return np.nan
     return best_span(span_by_robust_criterion(x, y, w, groups, degree, criterion == GCV, robust))
+
+
+@kernel
+def _is_rising(points: Floats) -> bool:
+    """Whether the points are finite and sorted."""
+    flaws = 0
+    for i in range(points.size):
+        flaws += int(not abs(points[i]) < np.inf or (i > 0 and points[i] < points[i - 1]))
+    return flaws == 0
+
+
+@routine
+def _evaluate(fit: LoessResult, points: Floats, deriv: int, out: Floats) -> Floats:
+    if fit.status == OK and out.size == points.size and 0 <= deriv <= 1 and _is_rising(points):
+        groups, window, degree = fit.curve
+        evaluate_into(groups, window, degree, points, deriv, out, np.empty(points.size))
+    else:
+        out.fill(np.nan)
+    return out
 
 
 @portable
@@ -155,7 +130,7 @@ def _read(
     weights: Floats | None,
     out: Floats | None,
     work: Floats | None,
-) -> _Series:
+) -> _Call:
     valid, size = 0 <= degree <= 2 and robust >= 0, len(x)
     arrays = or_new(out, size), or_new(work, _WORK_PER_ROW * size)
     return _begin(as_floats(x), as_floats(y), as_floats(weights), valid, *arrays)
@@ -173,8 +148,8 @@ def loess_span(
     work: Floats | None = None,
 ) -> LoessResult:
     """Local regression at a `span` above 0. The fitted values go to `out`."""
-    series = _read(x, y, degree, robust, weights, out, work)
-    return _finish(series, span + 0.0, degree + 0, robust + 0)
+    call = _read(x, y, degree, robust, weights, out, work)
+    return _finish(call, float(span), degree, robust)
 
 
 @portable
@@ -189,8 +164,8 @@ def loess_df(
     work: Floats | None = None,
 ) -> LoessResult:
     """The same at the span nearest to `df`, from `degree + 1` to the number of distinct x."""
-    series = _read(x, y, degree, robust, weights, out, work)
-    return _finish(series, _span_for_df(series, df + 0.0, degree + 0), degree + 0, robust + 0)
+    call = _read(x, y, degree, robust, weights, out, work)
+    return _finish(call, _span_for_df(call, float(df), degree), degree, robust)
 
 
 @portable
@@ -205,20 +180,13 @@ def loess_auto(
     work: Floats | None = None,
 ) -> LoessResult:
     """The same at the span that minimises `criterion`: `LOOCV` or `GCV`."""
-    series = _read(x, y, degree, robust, weights, out, work)
-    span = _chosen_span(series, criterion + 0, degree + 0, robust + 0)
-    return _finish(series, span, degree + 0, robust + 0)
+    call = _read(x, y, degree, robust, weights, out, work)
+    span = _chosen_span(call, criterion, degree, robust)
+    return _finish(call, span, degree, robust)
 
 
 @portable
 def loess_at(fit: LoessResult, x_new: Floats, deriv: int = 0, out: Floats | None = None) -> Floats:
     """The fit, or its local slope if `deriv` is 1, at finite sorted points; otherwise NaN."""
     points = as_floats(x_new).copy()
-    values = or_new(out, points.size)
-    usable = np.isfinite(points).all() and (points[1:] >= points[:-1]).all()
-    if usable and fit.status == OK and values.size == points.size and 0 <= deriv <= 1:
-        groups, window, degree = fit.curve
-        evaluate_into(groups, window, degree, points, deriv, values, np.empty(points.size))
-    else:
-        values.fill(np.nan)
-    return values
+    return _evaluate(fit, points, deriv, or_new(out, points.size))

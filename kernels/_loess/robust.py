@@ -1,39 +1,75 @@
 """Robust passes: refit with the bisquare weights (1 - (e / s)^2)^2, where s = 6 median|e|."""
 
+import math
+
 import numpy as np
+from numba.extending import overload
 
-from .._jit import Floats, Ints, kernel, portable
+from .._jit import Floats, kernel, portable, summing_kernel
+from .._linking import routine
 from .curve import evaluate_into
-from .windows import Groups, Window, regroup
+from .scores import extremes
+from .windows import Groups, Window, at_rows, regroup
 
 
-@portable
-def at_rows(values: Floats, starts: Ints) -> Floats:
-    """A value for each group, repeated for its rows."""
-    return np.repeat(values, starts[1:] - starts[:-1]) if starts.size else values
+@kernel
+def _select(values: Floats, place: int) -> Floats:
+    """`np.partition`, whose own compiled form takes seconds to build and branches on each value."""
+    parted, low, high, seed = np.empty(values.size), 0, values.size, 1
+    for i in range(values.size):
+        parted[i] = values[i]
+    while high - low > 1:
+        seed = seed * 48271 % 2147483647
+        pivot, below = parted[low + seed % (high - low)], low
+        for i in range(low, high):
+            value, parted[i] = parted[i], parted[below]
+            parted[below], below = value, below + int(value < pivot)
+        if place < below:
+            high = below
+            continue
+        low = below
+        for i in range(below, high):  # Set aside those equal to the pivot, so that ties end too.
+            value, parted[i] = parted[i], parted[low]
+            parted[low], low = value, low + int(not value > pivot)
+        if place < low:
+            break
+    return parted
+
+
+def _partition(values: Floats, place: int) -> Floats:
+    return np.partition(values, place)
+
+
+overload(_partition, strict=False)(
+    lambda values, place: lambda values, place: _select(values, place)
+)
 
 
 @portable
 def median(values: Floats) -> float:
     """Several times faster than `np.median`, which cannot use NumPy's vectorised selection."""
     middle = values.size // 2
-    parted = np.partition(values, middle)
-    return float(
-        parted[middle] if values.size % 2 else parted[middle] / 2 + parted[:middle].max() / 2
-    )
+    parted = _partition(values, middle)
+    if values.size % 2:
+        return float(parted[middle])
+    return float(parted[middle] / 2 + extremes(parted[:middle])[1] / 2)
 
 
 @portable
 def rounding_level(y: Floats) -> float:
     """Residuals below this size may be rounding errors."""
-    low, high = y.min(), y.max()
-    return float(1e-12 * (high - low) + 2e-15 * max(-low, high))
+    low, high = extremes(y)
+    return 1e-12 * (high - low) + 2e-15 * max(-low, high)
 
 
-@kernel
-def _distances(y: Floats, fitted: Floats, out: Floats) -> None:
+@summing_kernel
+def distances(y: Floats, fitted: Floats, w: Floats, out: Floats) -> float:
+    """Set `out` to the sizes of the residuals, times the root of any `w`; return their mean."""
+    total = 0.0
     for row in range(y.size):
-        out[row] = abs(y[row] - fitted[row])
+        out[row] = abs(y[row] - fitted[row]) * (math.sqrt(w[row]) if w.size else 1.0)
+        total += out[row]
+    return total / y.size
 
 
 @kernel
@@ -49,15 +85,15 @@ def _bisquare(sizes: Floats, scale: float, w: Floats, out: Floats) -> None:
 @portable
 def reweigh(y: Floats, fitted: Floats, w: Floats, floor: float, sizes: Floats, out: Floats) -> bool:
     """Set `out` to w times the bisquare weights, unless most rows are fitted exactly already."""
-    _distances(y, fitted, sizes)
+    mean = distances(y, fitted, w[:0], sizes)
     scale = 6.0 * median(sizes)
-    if scale <= floor or scale < 1e-7 * sizes.sum() / sizes.size:
+    if scale <= floor or scale < 1e-7 * mean:
         return False
     _bisquare(sizes, scale, w, out)
     return True
 
 
-@portable
+@routine
 def robust_passes(
     y: Floats, w: Floats, groups: Groups, window: Window, degree: int, passes: int, fit: Floats
 ) -> tuple[Groups, Floats]:

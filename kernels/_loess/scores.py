@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, kernel, portable, step, summing_kernel
+from .._jit import Floats, Ints, bare_kernel, kernel, portable, step, summing_kernel
+from .._lanes import LANES, larger, load, scratch, smaller, splat, store
+from .._linking import routine
 from .windows import Groups, regroup, weight_at
 
 _INTERPOLATED = 1e-9  # With less than this between its leverage and 1, a row's LOO error is noise.
 _MOST_INTERPOLATED = 0.01  # Up to this share of such rows is left out of LOOCV.
+_TWO_LANES = 2 * LANES
 
 Sums = tuple[float, float, float, float, float]
 
@@ -90,14 +93,29 @@ def _spread(bins: Groups, y: Floats, w: Floats, unit: float) -> Floats:
     return spread
 
 
-@portable
+@kernel
+def _bin_centres(x: Floats, firsts: Ints, means: Floats) -> Floats:
+    """Rounding must not carry a mean beyond its bin, for then two bins could share an x."""
+    for k in range(means.size):
+        means[k] = min(max(means[k], x[firsts[k]]), x[firsts[k + 1] - 1])
+    return means
+
+
+@kernel
+def _first_rows(starts: Ints, firsts: Ints) -> Ints:
+    for k in range(firsts.size if starts.size else 0):
+        firsts[k] = starts[firsts[k]]
+    return firsts
+
+
+@routine
 def bin_rows(groups: Groups, y: Floats, w: Floats, size: int, unit: float) -> tuple[Groups, Floats]:
     """Bins of neighbouring groups, and the weighted sum of squares of y within each."""
     firsts = _bin_starts(groups, size)
-    centres = regroup(groups.x[firsts[:-1]], firsts, groups.x, groups.w)
-    # Rounding must not carry a mean beyond its bin, for then two bins could share an x.
-    x = np.minimum(np.maximum(centres.y, centres.x), groups.x[firsts[1:] - 1])
-    bins = regroup(x, groups.starts[firsts] if groups.starts.size else firsts, y, w)
+    x = _bin_centres(
+        groups.x, firsts, regroup(groups.x[: firsts.size - 1], firsts, groups.x, groups.w).y
+    )
+    bins = regroup(x, _first_rows(groups.starts, firsts), y, w)
     return bins, _spread(bins, y, w, unit)
 
 
@@ -114,8 +132,24 @@ def leaves_a_pattern(groups: Groups, fit: Floats, unit: float) -> bool:
     return bool(total > 3.0 * np.sqrt(squares))
 
 
+@bare_kernel
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest of contiguous values."""
+    low, high, whole = np.inf, -np.inf, values.size - values.size % LANES
+    lows, highs, both = splat(low), splat(high), scratch(_TWO_LANES)
+    for first in range(0, whole, LANES):
+        lows, highs = smaller(lows, load(values, first)), larger(highs, load(values, first))
+    store(both, 0, lows)
+    store(both, LANES, highs)
+    for lane in range(LANES):
+        low, high = min(low, both[lane]), max(high, both[LANES + lane])
+    for value in values[whole:]:
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
 @portable
 def unit_of(y: Floats) -> float:
     """A scale in which the squares of residuals neither overflow nor vanish."""
-    low, high = y.min(), y.max()
+    low, high = extremes(y)
     return float(high / 2 - low / 2) if high > low else 1.0

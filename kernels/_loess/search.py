@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, kernel, portable
+from .._linking import separate
 from .scores import Scores
 
 MOST_TRIALS = 160
@@ -49,6 +50,14 @@ def with_trial(trials: Floats, span: float, df: float, score: float) -> Floats:
 
 
 @kernel
+def was_tried(trials: Floats, span: float) -> bool:
+    found = False
+    for k in range(len(trials)):
+        found |= trials[k, 0] == span
+    return found
+
+
+@kernel
 def best_trial(trials: Floats) -> int:
     """The widest span among those whose scores differ from the least only by rounding."""
     best = 0
@@ -63,6 +72,7 @@ def best_span(trials: Floats) -> float:
     return float(trials[best_trial(trials), 0])
 
 
+@separate
 @kernel
 def next_span(trials: Floats, plan: Plan) -> float:
     """The next span in the search for the least score, or 0 when it is over."""
@@ -97,6 +107,7 @@ def next_span(trials: Floats, plan: Plan) -> float:
     return 0.0
 
 
+@separate
 @kernel
 def next_span_for_df(trials: Floats, rows: int, terms: int, df: float) -> float:
     """The next span in the search for `df`, or 0. A trial's score is its distance from `df`.
@@ -128,7 +139,4 @@ def next_span_for_df(trials: Floats, rows: int, terms: int, df: float) -> float:
         guess = max(guess, low + 1 / rows) if low < 1 else guess
         guess = min(guess, high - 1 / rows) if high <= 1 else guess
     guess = guess if guess > 1 else max(round(guess * rows), 1) / rows
-    for k in range(len(trials)):
-        if trials[k, 0] == guess:
-            return 0.0
-    return guess
+    return 0.0 if was_tried(trials, guess) else guess

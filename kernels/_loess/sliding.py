@@ -38,6 +38,7 @@ from .._lanes import (
     store,
     transpose,
 )
+from .._linking import separate
 from .._threads import threaded
 from .gram import amplification, factor, forward, inner
 from .windows import Edges, farthest, rows_about, search, weight_at
@@ -242,6 +243,7 @@ def _give_results(work: Floats, at: int, out: Floats, first: int, count: int) ->
 
 
 @threaded
+@separate
 @bare_kernel
 def slide(
     first: int,

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .._jit import Floats, Ints, portable
+from .._jit import Floats, Ints, kernel, portable
+from .._linking import routine
 from .careful import SUMS, Results
 from .curve import evaluate_carefully, nodes_for
 from .tree import NODES_SQUARED, Tree, empty_tree, grow
-from .windows import Groups, Window
+from .windows import Groups, Window, at_rows, weight_at
 
 _TARGETS_AT_ONCE = 1 << 16
 
@@ -21,27 +22,52 @@ def local_sums(tree: Tree, window: Window, degree: int, targets: Floats, request
     return out
 
 
-@portable
-def variance_tree(groups: Groups, window: Window, v: Floats) -> Tree:
-    """What `variances` needs, given a value `v` for each group."""
+@kernel
+def _fill_channel(groups: Groups, w: Floats, factors: Floats, out: Floats) -> None:
+    """The total of `w * factors` over the rows of each group of positive weight."""
+    starts, kept = groups.starts, 0
+    for j in range(groups.x.size):
+        if weight_at(groups.w, j) > 0:
+            first, last = (starts[j], starts[j + 1]) if starts.size else (j, j + 1)
+            total = 0.0
+            for row in range(first, last):
+                total += weight_at(w, row) * weight_at(factors, row)
+            out[kept], kept = total, kept + 1
+
+
+@routine
+def variance_tree(groups: Groups, window: Window, w: Floats, factors: Floats) -> Tree:
+    """What `variances` needs, where v is `w * factors` for each row. Empty arrays stand for 1."""
     tree = empty_tree(groups, 2, nodes_for(window, groups.x.size, NODES_SQUARED))
-    tree.values[1, : tree.x.size] = v if tree.x.size == v.size else v[groups.w > 0]
+    _fill_channel(groups, w, factors, tree.values[1])
     return grow(tree)
 
 
-@portable
+@kernel
+def _quadratic_forms(sums: Floats, basis: Floats, out: Floats) -> None:
+    for i in range(len(sums)):
+        s, g0, g1, g2 = sums[i, 0], basis[i, 3], basis[i, 4], basis[i, 5]
+        total = g0 * (g0 * s[0] + 2 * (g1 * s[1] + g2 * s[2]))
+        total += g1 * (g1 * s[3] + 2 * g2 * s[4]) + g2 * (g2 * s[5])
+        out[i] = max(total, 0.0)
+
+
+@routine
 def variances(tree: Tree, window: Window, degree: int, targets: Floats) -> Floats:
-    """The sum over groups of v (l / w)^2 at sorted targets, where l is the fit's weight on y.
+    """The sum over rows of v (l / w)^2 at sorted targets, where l is the fit's weight on y.
 
     With v = w this is the fit's variance for noise of variance 1 / w.
     """
-    out = np.empty(targets.size)
+    out, request = np.empty(targets.size), np.empty((1, 3), np.int64)
+    request[0, 0], request[0, 1], request[0, 2] = 1, 1, 2
     for first in range(0, targets.size, _TARGETS_AT_ONCE):
-        part = targets[first : first + _TARGETS_AT_ONCE]
-        results = local_sums(tree, window, degree, part, np.array([[1, 1, 2]]))
-        s, g = results.sums[:, 0].T, results.basis.T
-        g0, g1, g2 = g[3], g[4], g[5]
-        total = g0 * (g0 * s[0] + 2 * (g1 * s[1] + g2 * s[2]))
-        total += g1 * (g1 * s[3] + 2 * g2 * s[4]) + g2 * (g2 * s[5])
-        out[first : first + part.size] = np.maximum(total, 0.0)
+        results = local_sums(tree, window, degree, targets[first:][:_TARGETS_AT_ONCE], request)
+        _quadratic_forms(results.sums, results.basis, out[first:])
     return out
+
+
+@portable
+def sum_of_squares(groups: Groups, window: Window, degree: int, w: Floats) -> float:
+    """The sum of the squares of the smoother matrix, for rows of weights w."""
+    sums = variances(variance_tree(groups, window, w, w), window, degree, groups.x)
+    return float(at_rows(sums, groups.starts).sum())

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, kernel, portable, step, summing_kernel
+from .._linking import separate
 from .._threads import threaded
 from .windows import Groups, weight_at
 
@@ -66,6 +67,7 @@ def _condense(
 
 
 @threaded
+@separate
 @kernel
 def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> None:
     """Make the blocks of `smallest` to `share` leaves, in some shares of that many leaves."""

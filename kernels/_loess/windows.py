@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints, bare_kernel, kernel, portable, step
+from .._linking import routine
 
 LEAST_WEIGHT = 1e-100  # As a share of the largest. Squares of anything less could vanish.
 
@@ -71,7 +72,7 @@ def _pool(starts: Ints, y: Floats, w: Floats, totals: Floats, means: Floats) -> 
         totals[group], means[group] = total, level + excess / total if total else 0.0
 
 
-@portable
+@routine
 def regroup(x: Floats, starts: Ints, y: Floats, w: Floats) -> Groups:
     """Groups whose `x` and `starts` are known, for another y or w of the rows."""
     if starts.size == 0:
@@ -81,11 +82,40 @@ def regroup(x: Floats, starts: Ints, y: Floats, w: Floats) -> Groups:
     return groups
 
 
-@portable
+@kernel
+def take(values: Floats, places: Ints) -> Floats:
+    """`values[places]`, which Numba is slow to compile."""
+    taken = np.empty(places.size)
+    for k in range(places.size):
+        taken[k] = values[places[k]]
+    return taken
+
+
+@routine
 def merge_ties(x: Floats, y: Floats, w: Floats) -> Groups:
     """Group the rows, which are sorted by x. Without ties nothing is copied."""
     starts = _group_starts(x)
-    return regroup(x[starts[:-1]] if starts.size else x, starts, y, w)
+    return regroup(take(x, starts[:-1]) if starts.size else x, starts, y, w)
+
+
+@kernel
+def _repeat(values: Floats, starts: Ints) -> Floats:
+    repeated = np.empty(starts[-1])
+    for group in range(values.size):
+        for row in range(starts[group], starts[group + 1]):
+            repeated[np.uint64(row)] = values[group]
+    return repeated
+
+
+@portable
+def at_rows(values: Floats, starts: Ints) -> Floats:
+    """A value for each group, repeated for its rows."""
+    return _repeat(values, starts) if starts.size else values
+
+
+@portable
+def group_of_rows(groups: Groups) -> Ints:
+    return at_rows(np.arange(float(groups.x.size)), groups.starts).astype(np.int64)
 
 
 @portable

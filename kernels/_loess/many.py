@@ -1,0 +1,205 @@
+"""Loops over many series. Each does the series `which`, and writes only their results."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, Ints, kernel, portable
+from .._linking import routine
+from .._queries import Queries
+from .choice import span_by_df, span_by_robust_criterion
+from .curve import evaluate, evaluate_into, group_matrix
+from .noise import bisquare_of, exact_t_df, pseudo_values
+from .scores import Scores, score_rows
+from .search import best_span, criterion_of
+from .series import (
+    WORK_PER_ROW,
+    Curve,
+    Series,
+    give_fitted,
+    give_leverage,
+    read_series,
+    scatter,
+    smooth,
+)
+from .sums import sum_of_squares, variance_tree, variances
+from .windows import at_rows, group_of_rows, regroup, window_of
+
+USED, DISTINCT, W_UNIT, W_SUM, SURVEYED = range(5)  # The sum is in that unit.
+DF, LOOCV, GCV, MEAN_SQUARE, UNIT, SCORED = range(6)  # `Scores`, and their unit of y.
+NOTHING, FITTED, LEVERAGE, BISQUARE = range(4)  # What `fit_each` gives for each row.
+
+
+class Rows(NamedTuple):
+    """Series s is `size[s]` values of each array, from `x_first[s]` in x, and so on."""
+
+    x: Floats
+    y: Floats
+    w: Floats  # Empty when every weight is 1.
+    x_first: Ints
+    y_first: Ints
+    w_first: Ints
+    size: Ints
+
+
+class Model(NamedTuple):
+    spans: Floats  # For each series.
+    degree: int
+    robust: int
+
+
+@kernel
+def work_for(rows: Rows, which: Ints) -> Floats:
+    longest = 0
+    for s in which:
+        longest = max(longest, rows.size[s])
+    return np.empty(WORK_PER_ROW * longest)
+
+
+@portable
+def part_of(values: Floats, first: Ints, rows: Rows, s: int) -> Floats:
+    """The values that belong to series s; none if there are none at all."""
+    return values[first[s] : first[s] + rows.size[s]]
+
+
+@routine
+def series_at(rows: Rows, s: int, work: Floats) -> Series:
+    x, y = part_of(rows.x, rows.x_first, rows, s), part_of(rows.y, rows.y_first, rows, s)
+    return read_series(x, y, part_of(rows.w, rows.w_first, rows, s), work)
+
+
+@portable
+def record(scores: Scores, unit: float, out: Floats) -> None:
+    out[DF], out[LOOCV], out[GCV], out[MEAN_SQUARE] = scores
+    out[UNIT] = unit
+
+
+@kernel
+def criteria_of(scores: Floats, used: Ints, gcv: bool) -> Floats:
+    """What a search minimises, for each row of recorded scores."""
+    values = np.empty(used.size)
+    for s in range(used.size):
+        own = Scores(scores[s, DF], scores[s, LOOCV], scores[s, GCV], scores[s, MEAN_SQUARE])
+        values[s] = criterion_of(own, used[s], gcv)
+    return values
+
+
+@kernel
+def survey_each(rows: Rows, which: Ints, work: Floats, out: Floats) -> None:
+    for s in which:
+        x, _, w, unit, groups, _, _ = series_at(rows, s, work)
+        total = 0.0 if w.size else float(x.size)
+        for weight in w:
+            total += weight
+        out[s, USED], out[s, W_UNIT], out[s, W_SUM] = x.size, unit, total
+        out[s, DISTINCT] = groups.x.size if x.size and x[-1] - x[0] < np.inf else 0
+
+
+@kernel
+def meet_df_each(rows: Rows, which: Ints, work: Floats, model: Model, df: float) -> None:
+    """Fill in the model's spans."""
+    for s in which:
+        series = series_at(rows, s, work)
+        model.spans[s] = best_span(span_by_df(series.y.size, series.groups, model.degree, df))
+
+
+@kernel
+def choose_each(rows: Rows, which: Ints, work: Floats, model: Model, gcv: bool) -> None:
+    """Fill in the model's spans."""
+    for s in which:
+        x, y, w, _, groups, _, _ = series_at(rows, s, work)
+        trials = span_by_robust_criterion(x, y, w, groups, model.degree, gcv, model.robust)
+        model.spans[s] = best_span(trials)
+
+
+@kernel
+def fit_each(
+    rows: Rows, which: Ints, work: Floats, model: Model, scores: Floats, want: int, out: Floats
+) -> None:
+    """Score each series, and give what is wanted in the layout of y."""
+    for s in which:
+        series = series_at(rows, s, work)
+        smoothed = smooth(series, model.spans[s], model.degree, model.robust)
+        record(smoothed.scores, smoothed.unit, scores[s])
+        own = part_of(out, rows.y_first, rows, s)
+        if want == FITTED:
+            give_fitted(series, smoothed, own)
+        elif want == LEVERAGE:
+            give_leverage(series, smoothed, own)
+        elif want == BISQUARE:
+            bisquare = bisquare_of(smoothed.w, series.w, series.y.size)
+            scatter(series.given[1], series.given[2], bisquare, own[:0], np.nan, own)
+
+
+@routine
+def _last_pass(series: Series, model: Model, s: int) -> tuple[Curve, Floats]:
+    """The curve, and the weights that it has for the rows."""
+    if not model.robust:
+        return Curve(
+            series.groups, window_of(series.groups, model.spans[s]), model.degree
+        ), series.w
+    smoothed = smooth(series, model.spans[s], model.degree, model.robust)
+    return smoothed.curve, smoothed.w
+
+
+@portable
+def _questions(queries: Queries, s: int, out: Floats) -> tuple[Floats, Floats]:
+    """The points of series s, and the place for its answers."""
+    first, last = queries.bounds[s], queries.bounds[s + 1]
+    return queries.points if queries.shared else queries.points[first:last], out[first:last]
+
+
+@kernel
+def evaluate_each(
+    rows: Rows, which: Ints, work: Floats, model: Model, queries: Queries, deriv: int, out: Floats
+) -> None:
+    for s in which:
+        points, own = _questions(queries, s, out)
+        groups, window, degree = _last_pass(series_at(rows, s, work), model, s)[0]
+        evaluate_into(groups, window, degree, points, deriv, own, np.empty(own.size))
+
+
+@kernel
+def variances_each(
+    rows: Rows, which: Ints, work: Floats, model: Model, queries: Queries, out: Floats
+) -> None:
+    """The variance of the curves, for noise of variance 1 in the rows of the largest weight."""
+    for s in which:
+        points, own = _questions(queries, s, out)
+        series = series_at(rows, s, work)
+        (groups, window, degree), w = _last_pass(series, model, s)
+        tree = variance_tree(groups, window, w, bisquare_of(w, series.w, series.y.size))
+        for k, value in enumerate(variances(tree, window, degree, points)):
+            own[k] = value
+
+
+@kernel
+def sum_squares_each(rows: Rows, which: Ints, work: Floats, model: Model, out: Floats) -> None:
+    """The sum of the squares of each smoother matrix."""
+    for s in which:
+        _, _, w, _, groups, _, _ = series_at(rows, s, work)
+        out[s] = sum_of_squares(groups, window_of(groups, model.spans[s]), model.degree, w)
+
+
+@kernel
+def pseudo_squares_each(rows: Rows, which: Ints, work: Floats, model: Model, out: Floats) -> None:
+    """The `mean_square` of the plain fit to the pseudo-values, wherever a robust pass was made."""
+    for s in which:
+        series = series_at(rows, s, work)
+        _, y, w, _, (x, _, _, starts), _, _ = series
+        curve, fitted, reach, last, _, unit = smooth(
+            series, model.spans[s], model.degree, model.robust
+        )
+        if last is not w:
+            y = pseudo_values(y, fitted, w, bisquare_of(last, w, y.size))
+            fit = evaluate(regroup(x, starts, y, w), curve.window, curve.degree, x, 0)[0]
+            out[s] = score_rows(y, w, at_rows(fit, starts), reach, unit).mean_square
+
+
+@kernel
+def t_df_each(rows: Rows, which: Ints, work: Floats, model: Model, values: Floats) -> None:
+    """Replace each residual trace by the exact degrees of freedom of Student's t."""
+    for s in which:
+        _, _, w, _, groups, _, _ = series_at(rows, s, work)
+        matrix = group_matrix(groups, window_of(groups, model.spans[s]), model.degree)
+        values[s] = exact_t_df(values[s], matrix, group_of_rows(groups), w)

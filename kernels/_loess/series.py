@@ -1,0 +1,139 @@
+"""One series as compiled callers hold it: sorted by x, with gaps in y and weights of 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import Floats, kernel, step
+from .._linking import routine
+from .curve import evaluate_into
+from .robust import robust_passes
+from .scores import Scores, score_rows, unit_of
+from .windows import LEAST_WEIGHT, Groups, Window, at_rows, merge_ties, weight_at, window_of
+
+WORK_PER_ROW = 5  # The usable x, y and w; the fit and reach of their groups.
+
+
+class Series(NamedTuple):
+    x: Floats  # Of the usable rows.
+    y: Floats
+    w: Floats  # The given weights over `w_unit`; empty if there are none.
+    w_unit: float
+    groups: Groups
+    given: tuple[Floats, Floats, Floats]  # x, y and w of every row.
+    spare: Floats  # Two values for each row.
+
+
+class Curve(NamedTuple):
+    groups: Groups  # With the weights of the last robust pass.
+    window: Window
+    degree: int
+
+
+class Smoothed(NamedTuple):
+    """A fit, at the usable rows. It lasts until the series is smoothed again."""
+
+    curve: Curve
+    fitted: Floats
+    reach: Floats
+    w: Floats  # Of the last robust pass, or else the series' own.
+    scores: Scores
+    unit: float  # Of y in the scores.
+
+
+@step
+def _is_usable(y: Floats, w: Floats, row: int) -> bool:
+    return (weight_at(w, row) > 0) & (y[np.uint64(row)] == y[np.uint64(row)])  # type: ignore[no-any-return]
+
+
+@kernel
+def _usable_rows(
+    x: Floats, y: Floats, w: Floats, work: Floats
+) -> tuple[Floats, Floats, Floats, float]:
+    size, gaps = x.size, 0
+    for row in range(size):
+        gaps += int(y[row] != y[row])
+    if not gaps and not w.size:
+        return x, y, w, 1.0
+    kept_x, kept_y, kept_w = work[:size], work[size : 2 * size], work[2 * size : 3 * size]
+    used, unit = 0, 0.0
+    for row in range(size):
+        if _is_usable(y, w, row):
+            kept_x[used], kept_y[used], kept_w[used] = x[row], y[row], weight_at(w, row)
+            used, unit = used + 1, max(unit, weight_at(w, row))
+    kept_w = kept_w[: used if w.size else 0]
+    for row in range(kept_w.size):
+        kept_w[row] = max(kept_w[row] / unit, LEAST_WEIGHT)
+    return kept_x[:used], kept_y[:used], kept_w, unit
+
+
+@routine
+def read_series(x: Floats, y: Floats, w: Floats, work: Floats) -> Series:
+    """The usable rows. Any that must be copied go to `work`, of `WORK_PER_ROW` for each row."""
+    kept_x, kept_y, kept_w, unit = _usable_rows(x, y, w, work)
+    groups = merge_ties(kept_x, kept_y, kept_w)
+    return Series(kept_x, kept_y, kept_w, unit, groups, (x, y, w), work[3 * x.size :])
+
+
+@routine
+def smooth(series: Series, span: float, degree: int, robust: int) -> Smoothed:
+    """Fit and score a series that has two or more groups."""
+    _, y, w, _, groups, _, spare = series
+    size, window, last = groups.x.size, window_of(groups, span), w
+    fit, reach = spare[:size], spare[size : 2 * size]
+    evaluate_into(groups, window, degree, groups.x, 0, fit, reach)
+    if robust:
+        groups, last = robust_passes(y, w, groups, window, degree, robust, fit)
+    fit, reach, unit = at_rows(fit, groups.starts), at_rows(reach, groups.starts), unit_of(y)
+    scores = score_rows(y, w, fit, reach, unit)
+    return Smoothed(Curve(groups, window, degree), fit, reach, last, scores, unit)
+
+
+@kernel
+def scatter(y: Floats, w: Floats, values: Floats, factors: Floats, gap: float, out: Floats) -> None:
+    """Give the usable rows their `values`, times `factors` if there are any, and others `gap`."""
+    if values.size == out.size:
+        for row in range(out.size):
+            out[row] = values[row] * weight_at(factors, row)
+        return
+    used = 0
+    for row in range(out.size):
+        if _is_usable(y, w, row):
+            out[row], used = values[used] * weight_at(factors, used), used + 1
+        else:
+            out[row] = gap
+
+
+@kernel
+def _gather_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
+    gap = 0
+    for row in range(y.size):
+        if not _is_usable(y, w, row):
+            out[gap], gap = values[row], gap + 1
+
+
+@kernel
+def _fill_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
+    gap = 0
+    for row in range(y.size):
+        if not _is_usable(y, w, row):
+            out[row], gap = values[gap], gap + 1
+
+
+@routine
+def give_fitted(series: Series, smoothed: Smoothed, out: Floats) -> None:
+    """The curve at every row, usable or not."""
+    (x, y, w), (groups, window, degree) = series.given, smoothed.curve
+    scatter(y, w, smoothed.fitted, w[:0], np.nan, out)
+    count = x.size - series.x.size
+    if count:
+        points, fit = np.empty(count), np.empty(count)
+        _gather_gaps(y, w, x, points)
+        evaluate_into(groups, window, degree, points, 0, fit, np.empty(count))
+        _fill_gaps(y, w, fit, out)
+
+
+@routine
+def give_leverage(series: Series, smoothed: Smoothed, out: Floats) -> None:
+    """The leverage of every row; 0 for one that is left out."""
+    scatter(series.given[1], series.given[2], smoothed.reach, series.w, 0.0, out)
