@@ -23,7 +23,8 @@ def heading(text):
 
 
 def panels(count=1):
-    return plt.subplots(1, count, figsize=(5.5 * count, 4.2), layout="constrained")[1]
+    with plt.rc_context({"axes.prop_cycle": plt.cycler(color=["#c2410c", "#0369a1"])}):
+        return plt.subplots(1, count, figsize=(5.5 * count, 4.2), layout="constrained")[1]
 
 
 def save(axes, name):

@@ -84,7 +84,9 @@ def _is_nested(small: Model, large: Model) -> bool:
     """Whether the small model's fit is open to the large one. With smooths, if its columns are."""
     if small._estimate.curves or large._estimate.curves:
         few, many = (set(m._sample.design.formula.predictor_columns) for m in (small, large))
-        return few <= many or many <= few
+        # A term that was added can make the others so much smoother that the total df fall.
+        is_chosen = any(curve.smoother.is_chosen for curve in large._estimate.curves.values())
+        return few <= many or (many <= few and is_chosen)
     x, target = large._sample.matrix(), small._eta - large._sample.offset
     miss = target - combine(least_squares(x, target, np.ones(small.n)).coefficients, x)
     return bool(np.abs(miss).max() <= 1e-4 * np.ptp(target) + 1e-9 * np.abs(target).max())

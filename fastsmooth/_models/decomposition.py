@@ -21,10 +21,10 @@ from .families import Family
 from .formula.design import Design
 from .formula.parser import caller_names, parse
 from .formula.sample import Mask, Sample, draw_sample, row_weights
-from .formula.table import column_names, read_table
+from .formula.table import column_names, read_column, read_table
 from .formula.variable import Variable
 from .linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
-from .summary import as_html, as_text, paragraph
+from .summary import as_html, as_text, number, paragraph
 
 _PARTS = ("mix", "rate", "total")
 
@@ -46,6 +46,7 @@ class Decomposition:
     se: pd.Series
     table: pd.DataFrame
     variables: pd.DataFrame
+    _factors: frozenset[str]  # The terms whose columns are indicators.
 
     def plot(self, ax: Any = None, *, by: str = "level", most: int = 8) -> Any:
         """Draw a waterfall from the first mean to the second, and return its axes.
@@ -64,8 +65,10 @@ class Decomposition:
         return paragraph(*self._heading()) + as_html(self.variables)
 
     def _heading(self) -> list[str]:
-        parts = (f"{p} {getattr(self, p):+.4g} (se {self.se[p]:.2g})" for p in _PARTS)
-        means = f"The mean went from {self.mean_1:.6g} to {self.mean_2:.6g}"
+        parts = (
+            f"{p} {number(getattr(self, p), 4, '+')} (se {number(self.se[p], 2)})" for p in _PARTS
+        )
+        means = f"The mean went from {number(self.mean_1, 6)} to {number(self.mean_2, 6)}"
         return [self.formula, f"{means}: {', '.join(parts)}"]
 
 
@@ -125,7 +128,7 @@ def _stack(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
             found = [pd.Index(part.dropna().unique()).sort_values() for part in parts]
             levels = declared[0].append([*declared, *found]).unique()
             parts = [part.astype(pd.CategoricalDtype(levels)) for part in parts]
-        columns[name] = pd.concat(parts, ignore_index=True)
+        columns[name] = read_column(pd.concat(parts, ignore_index=True), name)
     return pd.DataFrame(columns, copy=False)
 
 
@@ -265,6 +268,7 @@ def _tabulate(design: Design, coding: Floats, one: _Period, two: _Period) -> Dec
         pd.Series({name: overall[f"{name}_se"] for name in _PARTS}),
         table,
         parts(np.repeat(np.eye(len(terms)), widths, axis=1), terms),
+        frozenset(b.term.label for b in design.blocks if all(v.levels for v in b.variables)),
     )
 
 

@@ -126,10 +126,7 @@ def _levels_with_only(outcome: int, block: Block, sample: Sample) -> tuple[list[
 
 
 def _spreads(sample: Sample, estimate: Estimate) -> dict[str, float]:
-    spreads = {}
-    for block in sample.design.blocks:
-        part = estimate.coefficients[block.columns] @ block.matrix(sample.encoded, sample.y.size)
-        if curve := estimate.curves.get(block.term.label):
-            part += curve(np.vstack(block.values(sample.encoded)))
-        spreads[block.term.label] = float(np.ptp(part))
-    return spreads
+    return {
+        block.term.label: float(np.ptp(estimate.term(block, sample.encoded, sample)))
+        for block in sample.design.blocks
+    }

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
+from .additive.curve import Curve
+from .additive.grid import Expansion
+from .additive.joint import Joint
 from .blas import one_blas_thread
 from .formula.design import Block, Design, Encoded
 from .formula.sample import Mask, Sample
 from .linear import combine
 from .scoring import Scored
-
-if TYPE_CHECKING:
-    from .additive.curve import Curve
-    from .additive.grid import Expansion
-    from .additive.joint import Joint
 
 _ENTRIES_AT_ONCE = 2**21
 
@@ -33,8 +30,8 @@ class Estimate:
     aliased: Mask
     root: Floats
     scored: Scored
-    joint: "Joint | None" = None
-    curves: dict[str, "Curve"] = field(default_factory=dict)
+    joint: Joint | None = None
+    curves: dict[str, Curve] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     @property
@@ -59,21 +56,23 @@ class Estimate:
         """The variance of the linear predictor at unit dispersion."""
         return self._variance(self.design.matrix, self.root, self.design.smooths, encoded, rows)
 
-    def contribution(
-        self, block: Block, encoded: Encoded, rows: int, sample: Sample
-    ) -> tuple[Floats, Floats]:
-        """One term less its weighted mean over `sample`, and its variance at unit dispersion."""
-        centre = sample.centres[block.columns, None]
-
-        def centred(values: Encoded, count: int) -> Floats:
-            return block.matrix(values, count) - centre
-
-        value = combine(self.coefficients[block.columns], centred(encoded, rows))
+    def term(self, block: Block, encoded: Encoded, sample: Sample) -> Floats:
+        """One term less its weighted mean over `sample`."""
+        value = combine(self.coefficients[block.columns], sample.centred(block, encoded))
         if curve := self.curves.get(block.term.label):
             value += curve(np.vstack(block.values(encoded))) - curve.mean
-        smooths = [block] if curve else []
-        return value, self._variance(
-            centred, self.root[block.columns], smooths, encoded, rows, True
+        return value
+
+    def term_variance(self, block: Block, encoded: Encoded, sample: Sample) -> Floats:
+        """That of `term`, at unit dispersion."""
+        root, smooths = self.root[block.columns], [block] if block.term.smooth else []
+        return self._variance(
+            lambda values, _: sample.centred(block, values),
+            root,
+            smooths,
+            encoded,
+            block.rows(encoded),
+            True,
         )
 
     @one_blas_thread()

@@ -107,11 +107,12 @@ class Model:
     @property
     def table(self) -> pd.DataFrame:
         """Each coefficient's `estimate`, `se`, t or z `statistic` and two-sided `p_value`."""
-        table = self.coef.to_frame()
-        table["se"] = self.sigma * row_lengths(self._coefficient_root)
-        table["statistic"] = table["estimate"] / table["se"]
-        table["p_value"] = 2 * special.stdtr(self._t_df, -table["statistic"].abs())
-        return table
+        estimate, lengths = self.coef.to_numpy(), row_lengths(self._coefficient_root)
+        se = self.sigma * lengths
+        statistic = estimate / (np.maximum(self.sigma, self._rounding) * lengths)
+        p_value = 2 * special.stdtr(self._t_df, -np.abs(statistic))
+        columns = {"estimate": estimate, "se": se, "statistic": statistic, "p_value": p_value}
+        return pd.DataFrame(columns, self._sample.design.names)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -148,7 +149,7 @@ class Model:
 
         def predictor(encoded: Encoded, rows: int) -> Floats:
             if encoded is self._sample.encoded:
-                return self._eta
+                return self._eta.copy()
             shift = self._sample.design.offset(encoded, rows)
             return self._estimate.predictor(encoded, rows) + shift
 
@@ -200,7 +201,8 @@ class Model:
         def contributions(encoded: Encoded, rows: int) -> Floats:
             both = np.empty((2, len(blocks), rows))
             for k, block in enumerate(blocks):
-                both[:, k] = self._estimate.contribution(block, encoded, rows, self._sample)
+                both[0, k] = self._estimate.term(block, encoded, self._sample)
+                both[1, k] = self._estimate.term_variance(block, encoded, self._sample)
             both[1] = self.sigma * np.sqrt(both[1])
             return both.reshape(2 * len(blocks), rows)
 
@@ -251,6 +253,14 @@ class Model:
     def _t_df(self) -> float:
         return self.df_resid if self._family.is_linear else np.inf
 
+    @property
+    def _rounding(self) -> float:
+        """The noise that rounding alone can put in a coefficient. In an exact fit it is all."""
+        if not self._family.is_linear:
+            return 0.0
+        largest = max(self._sample.y.max(), -self._sample.y.min(), 1e-280)
+        return float(1e-15 * largest * np.sqrt(self._sample.weights.sum()))
+
     @cached_property
     def _coefficient_root(self) -> Floats:
         root, rank = self._estimate.root, self._estimate.root.shape[1]
@@ -260,7 +270,7 @@ class Model:
         return np.where(self._estimate.aliased[:, None], np.nan, root)
 
     def _labelled(self, values: Floats) -> Any:
-        return values if self._index is None else pd.Series(values, self._index)
+        return values if self._index is None else pd.Series(values, self._index, copy=False)
 
     def _multiple(self, level: float) -> float:
         if not 0 < read_number(level, "level") < 1:
@@ -271,12 +281,14 @@ class Model:
         """`function` of the encoded rows of `new`, along its last axis, with NaN in the gaps."""
         sample, needed = self._sample, self._sample.design.formula.predictor_columns
         parts: list[tuple[Mask, Floats]] = []
+        if new is None and self.n == len(self._table):
+            return function(sample.encoded, self.n)
         if new is None:
             parts.append((sample.used, function(sample.encoded, self.n)))
             table = self._table[needed]
             wanted = ~sample.used & all(v.carries_over for v in sample.design.variables.values())
         else:
-            table = read_table(new, needed, "new")
+            table = read_table(new.to_dict() if isinstance(new, pd.Series) else new, needed, "new")
             wanted = np.ones(len(table), bool)
         if wanted.any():
             wanted &= complete_rows(table)
@@ -292,6 +304,8 @@ class Model:
                 wanted[wanted] = known
                 encoded = {source: values[..., known] for source, values in encoded.items()}
             parts.append((wanted, function(encoded, int(known.sum()))))
+            if wanted.all():
+                return parts[0][1]
         if not parts:
             nothing = sample.subset(slice(0, 0)).encoded
             parts.append((wanted, function(nothing, 0)))

@@ -7,10 +7,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from .._inputs import check_choice, read_predictor
+from .._inputs import NUMBERS, Axis, check_choice, read_predictor
+from .._plot import CURVE_COLOUR, DATA_COLOUR, draw_data, for_display, label_x, literal
 from ..kernels._jit import Floats
 from .formula.design import Block
-from .formula.table import take_rows
+from .formula.table import holds_labels, take_rows
 from .formula.variable import gaps, show
 from .model import Model
 
@@ -64,7 +65,7 @@ class _Panel:
         self.groups = [
             name
             for name in block.term.columns
-            if table[name].dtype.kind in "bO"
+            if holds_labels(table[name].dtype)
             or any(v.is_declared and name in v.expression.columns.values() for v in block.variables)
         ]
         self.numbers = [name for name in block.term.columns if name not in self.groups]
@@ -77,28 +78,31 @@ class _Panel:
             self._draw_surface(ax)
             return
         if self.has_grid and not self.numbers and all(v.levels for v in self.block.variables):
-            x = self._draw_levels(ax)
+            x, axis = self._draw_levels(ax), NUMBERS
         else:
             name = (self.numbers or self.groups)[0]
-            x = self.table[name].iloc[self.shown].to_numpy()
-            ax.set_xlabel(name, parse_math=False)
+            x, axis = _positions(self.table[name])
             if self.has_grid and len(self.numbers) == 1:
-                self._draw_curves(ax, name)
+                self._draw_curves(ax, name, axis)
             else:
-                ax.plot(x, self._at_rows(self.shown)[0], ".", color="C0", ms=3)
+                shown, values = for_display(axis, x[self.shown]), self._at_rows(self.shown)[0]
+                ax.plot(shown, values, ".", color=CURVE_COLOUR, ms=3, zorder=3)
+            label_x(ax, axis, name)
         if self.style.residuals:
-            working, _ = self.model._family.linearise(self.model._sample.y, self.model._eta)
-            partial = self._at_rows(self.shown)[0] + working[self.shown]
-            ax.plot(x, partial, ".", color="0.55", ms=2, alpha=0.5, zorder=0)
+            sample, estimate = self.model._sample, self.model._estimate
+            working, _ = self.model._family.linearise(sample.y, self.model._eta)
+            draw_data(ax, axis, x, working + estimate.term(self.block, sample.encoded, sample))
         if self.style.rug:
-            foot = np.full(len(x), 0.015)
-            ax.plot(x, foot, "|", color="0.2", alpha=0.25, transform=ax.get_xaxis_transform())
-        ax.set_ylabel(self.block.term.label, parse_math=False)
+            shown, foot = for_display(axis, x[self.shown]), np.full(self.shown.size, 0.015)
+            ax.plot(shown, foot, "|", c=DATA_COLOUR, alpha=0.25, transform=ax.get_xaxis_transform())
+        ax.set_ylabel(literal(f"Effect of {self.block.term.label}"))
 
     def _draw_levels(self, ax: Any) -> Floats:
         first, position = self._cells(self.block.values(self.model._sample.encoded))
         value, half = self._at_rows(first)
-        ax.errorbar(np.arange(first.size), value, half, fmt="o", capsize=4)
+        ax.errorbar(
+            np.arange(first.size), value, half, fmt="o", c=CURVE_COLOUR, capsize=4, zorder=3
+        )
         variables = self.block.variables
         codes = [values[first] for values in self.block.values(self.model._sample.encoded)]
         columns = [
@@ -106,21 +110,22 @@ class _Panel:
         ]
         names = [":".join(parts) for parts in zip(*columns, strict=True)]
         every = -(-first.size // _MOST_LABELS)
-        slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 35 else {}
+        slant = _slant(ax, names[::every])
         ax.set_xticks(range(0, first.size, every), names[::every], parse_math=False, **slant)
+        ax.tick_params("x", pad=6)
         ax.set_xlim(-0.6, first.size - 0.4)
-        jitter = np.random.default_rng(1).uniform(-0.3, 0.3, self.shown.size)
-        return np.asarray(position[self.shown] + jitter)
+        jitter = np.random.default_rng(1).uniform(-0.3, 0.3, position.size)
+        return np.asarray(position + jitter)
 
-    def _draw_curves(self, ax: Any, name: str) -> None:
+    def _draw_curves(self, ax: Any, name: str, axis: Axis) -> None:
         first, position = self._cells([self.table[g].factorize(True)[0] for g in self.groups])
         for cell, row in enumerate(first):
             grid = _grid(self.table[name][position == cell], _CURVE_POINTS)
             value, half = self._at(self.table.iloc[np.full(len(grid), row)], {name: grid})
-            [line] = ax.plot(grid, value)
-            ax.fill_between(
-                grid, value - half, value + half, color=line.get_color(), alpha=0.2, lw=0
-            )
+            shown = for_display(axis, axis.read(grid, name))
+            colour = f"C{cell}" if self.groups else CURVE_COLOUR
+            ax.plot(shown, value, color=colour, linewidth=1.8, zorder=3)
+            ax.fill_between(shown, value - half, value + half, fc=(colour, 0.25), lw=0, zorder=2.5)
         if self.groups and first.size <= 12:
             names = [":".join(map(show, self.table[self.groups].iloc[row])) for row in first]
             for text in ax.legend(ax.lines[-first.size :], names, fontsize="small").get_texts():
@@ -131,18 +136,18 @@ class _Panel:
         j, i = np.indices((len(up), len(across))).reshape(2, -1)
         changes = dict(zip(self.numbers, [across.iloc[i], up.iloc[j]], strict=True))
         value = self._at(self.table.iloc[np.zeros_like(i)], changes)[0].reshape(len(up), -1)
+        (x, x_axis), (y, y_axis) = _positions(across), _positions(up)
         if ax.name == "3d":
-            x, y = (read_predictor(grid, "grid")[0] for grid in (across, up))
             ax.plot_surface(*np.meshgrid(x, y), value, cmap="viridis", lw=0.2, edgecolor="0.3")
         else:
-            filled = ax.contourf(across, up, value, levels=12)
+            filled = ax.contourf(for_display(x_axis, x), for_display(y_axis, y), value, levels=12)
             ax.figure.colorbar(filled, ax=ax)
             if self.style.rug:
-                x, y = (self.table[name].iloc[self.shown] for name in self.numbers)
-                ax.plot(x, y, "k.", ms=1.5, alpha=0.3)
-        ax.set_xlabel(self.numbers[0], parse_math=False)
-        ax.set_ylabel(self.numbers[1], parse_math=False)
-        ax.set_title(self.block.term.label, parse_math=False, fontsize="medium")
+                rows = (_positions(self.table[name].iloc[self.shown]) for name in self.numbers)
+                ax.plot(*(for_display(axis, v) for v, axis in rows), "k.", ms=1.5, alpha=0.3)
+        label_x(ax, NUMBERS if ax.name == "3d" else x_axis, self.numbers[0])
+        ax.set_ylabel(literal(self.numbers[1]))
+        ax.set_title(literal(self.block.term.label), fontsize="medium")
 
     def _cells(self, codes: list[Any]) -> tuple[Any, Any]:
         """The first row with each combination of `codes`, and each row's combination."""
@@ -168,8 +173,27 @@ class _Panel:
     def _with_band(self, encoded: dict[str, Any], rows: Any) -> tuple[Floats, Floats]:
         """The term at some of the encoded rows, and half the width of its band."""
         model, part = self.model, {source: v[..., rows] for source, v in encoded.items()}
-        value, variance = model._estimate.contribution(self.block, part, rows.size, model._sample)
-        return value, self.style.multiple * model.sigma * np.sqrt(variance)
+        variance = model._estimate.term_variance(self.block, part, model._sample)
+        half = self.style.multiple * model.sigma * np.sqrt(variance)
+        return model._estimate.term(self.block, part, model._sample), half
+
+
+def _positions(column: pd.Series) -> tuple[Floats, Axis]:
+    """Where each row goes on an axis. Labels go by their rank."""
+    if holds_labels(column.dtype):
+        return column.factorize(True)[0].astype(float), NUMBERS
+    return read_predictor(column, str(column.name))
+
+
+def _slant(ax: Any, labels: list[str]) -> dict[str, Any]:
+    """Upright tick labels if the longest fits in its share of the axis, and else slanted ones."""
+    points = 72 * ax.get_position().width * ax.figure.get_figwidth() / (len(labels) + 0.2)
+    size = ax.get_xticklabels()[0].get_size() if ax.get_xticklabels() else 10.0
+    if 0.62 * size * max(map(len, labels)) < points:
+        return {}
+    angle = 30 if points > 2.4 * size else 60 if points > 1.3 * size else 90
+    style = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    return style | {"size": min(size, points)}
 
 
 def _grid(column: pd.Series, count: int) -> pd.Series:

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from .additive.curve import Curve
+
 if TYPE_CHECKING:
-    from .additive.curve import Curve
     from .model import Model
 
 _SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "test", "statistic", "p_value"]
 
 
-def smooth_table(curves: dict[str, "Curve"], sigma: float, df_resid: float) -> pd.DataFrame:
+def smooth_table(curves: dict[str, Curve], sigma: float, df_resid: float) -> pd.DataFrame:
     rows = []
     for curve in curves.values():
         test = curve.evidence.test(sigma * curve.y_unit / curve.weight_unit**0.5, df_resid)
@@ -32,9 +33,9 @@ class Summary:
         self._heading = [
             model.formula,
             f"Family {family.name}, {family.link} link" + (f"; the event is {event}" * bool(event)),
-            f"{model.n} rows" + f" ({left_out} left out)" * bool(left_out),
-            f"Deviance {model.deviance:.7g} on {model.df_resid:.7g} degrees of freedom"
-            + f"; sigma {model.sigma:.5g}" * family.is_linear,
+            f"{model.n:,} rows" + f" ({left_out:,} left out)" * bool(left_out),
+            f"Deviance {number(model.deviance, 7)} on {number(model.df_resid, 6)} residual df"
+            + f"; sigma {number(model.sigma)}" * family.is_linear,
         ]
         single = "t" if family.is_linear else "z"
         self._tables = {"Coefficients": self.coefficients.rename(columns={"statistic": single})}
@@ -53,13 +54,12 @@ class Summary:
 
 
 def as_text(table: pd.DataFrame) -> str:
-    return str(table.to_string(float_format=_number, na_rep="-"))
+    return str(table.to_string(**_FORMATS))
 
 
 def as_html(table: pd.DataFrame) -> str:
     with pd.option_context("display.max_colwidth", None):
-        markup = table.to_html(float_format=_number, na_rep="-", escape=True)
-    return _without_mathematics(markup)
+        return _without_mathematics(table.to_html(escape=True, **_FORMATS))
 
 
 def paragraph(*lines: str) -> str:
@@ -71,5 +71,19 @@ def _without_mathematics(markup: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
 
 
-def _number(value: Any) -> str:
-    return f"{value:.5g}"
+def number(value: float, digits: int = 5, sign: str = "") -> str:
+    """`digits` significant digits, but a large amount in full rather than with an exponent."""
+    is_amount = 10**digits - 0.5 <= abs(value) < 1e12
+    return f"{value:{sign},.0f}" if is_amount else f"{value:{sign},.{digits}g}"
+
+
+def _p_value(p: float) -> str:
+    """No approximation behind a p-value holds further into the tail."""
+    return "<1e-16" if p < 1e-16 else f"{p:.1e}" if p < 1e-4 else f"{p:#.3g}"
+
+
+_FORMATS: dict[str, Any] = {
+    "float_format": number,
+    "formatters": {"p_value": _p_value},
+    "na_rep": "-",
+}

@@ -35,7 +35,12 @@ class Rule:
             padded = np.full((x.size, values.shape[1]), np.nan)
             padded[~missing] = values
             values = padded
-        return _attach(values, self)
+        return self.attach(values)
+
+    def attach(self, values: Floats) -> "Basis":
+        basis = values.view(Basis)
+        basis.rule = self
+        return basis
 
 
 class Basis(np.ndarray[Any, np.dtype[np.float64]]):
@@ -83,13 +88,7 @@ class Basis(np.ndarray[Any, np.dtype[np.float64]]):
         return np.asarray(self)[key]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return _attach, (np.asarray(self), self.rule)
-
-
-def _attach(values: Floats, rule: Rule) -> Basis:
-    basis = values.view(Basis)
-    basis.rule = rule
-    return basis
+        return self.rule.attach, (np.asarray(self),)
 
 
 def read_training(x: Any) -> tuple[Floats, Floats, Axis]:
@@ -111,9 +110,15 @@ def read_count(value: Any, name: str, least: int, most: float = MOST_COLUMNS) ->
     return int(number)
 
 
+def count_distinct(x: Floats, enough: float) -> int:
+    """How many distinct values `x` has. Counting may stop once there are `enough`."""
+    found = np.unique(x[: int(10 * min(enough, x.size))]).size
+    return found if found >= enough else np.unique(x).size
+
+
 def require_distinct(x: Floats, count: int, purpose: str) -> None:
     """Check that `x` has at least `count` distinct values."""
-    if np.unique(x[: 10 * count]).size < count and (found := np.unique(x).size) < count:
+    if (found := count_distinct(x, count)) < count:
         raise ValueError(
             f"{purpose} needs {count} distinct values of x, but there are {found}; "
             "ask for fewer columns."

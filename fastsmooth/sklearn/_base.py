@@ -13,6 +13,8 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from .._labels import is_instance
+from .._models.formula.table import holds_labels, read_table
 from .._models.model import Model, fit_model
 from ..kernels._jit import Floats
 
@@ -22,8 +24,9 @@ _RESPONSE = "response_"
 class Estimator(BaseEstimator):  # type: ignore[misc]
     def _read(self, x: Any, reset: bool) -> pd.DataFrame:
         """The features under their own names, or as x0, x1 and so on. A frame may hold factors."""
-        if isinstance(x, pd.DataFrame) and any(dtype.kind not in "fiu" for dtype in x.dtypes):
+        if _has_more_than_numbers(x):
             validate_data(self, x, reset=reset, skip_check_array=True)
+            x = read_table(x, list(map(str, x.columns)), "X")
             if x.isna().any(axis=None):
                 raise ValueError("X has missing values (NaN); drop or impute them first.")
         else:
@@ -56,7 +59,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if terms is None:
             parts = [
                 f"`{name}`"
-                if is_factor(table[name]) or distinct == 2
+                if holds_labels(table[name].dtype) or distinct == 2
                 else self._smooth_term(f"`{name}`", distinct)
                 for name, distinct in table[weights > 0].nunique().items()
                 if distinct > 1
@@ -66,5 +69,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return fit_model(f"{_RESPONSE} ~ {terms}", data, family, weights, None, {})
 
 
-def is_factor(column: pd.Series) -> bool:
-    return column.dtype.kind in "bO"
+def _has_more_than_numbers(x: Any) -> bool:
+    if isinstance(x, pd.DataFrame):
+        return any(dtype.kind not in "fiu" for dtype in x.dtypes)
+    return is_instance(x, "polars", "DataFrame") and not all(t.is_numeric() for t in x.dtypes)

@@ -10,10 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._inputs import read_number
 from .._loess import loess
 from .._models.diagnosis import warn
+from .._models.formula.table import holds_labels
 from .._models.model import Model
 from .._spline import spline
 from ..kernels._jit import Floats
-from ._base import Estimator, is_factor
+from ._base import Estimator
 
 
 class _Smoother(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -27,7 +28,7 @@ class _Smoother(RegressorMixin, Estimator):  # type: ignore[misc]
         table, y, weights = self._read_training(X, y, sample_weight)
         y, usable = y.astype(np.float64), table[weights > 0]
         is_plain = not any(
-            is_factor(usable[c]) or usable[c].min() == usable[c].max() for c in usable
+            holds_labels(usable[c].dtype) or usable[c].min() == usable[c].max() for c in usable
         )
         if is_plain and table.shape[1] <= self._most_features:
             self.model_ = self._fit_smoother(_predictors(table), y, weights)

@@ -30,6 +30,13 @@ def merge(point: Numbers, values: Floats, sums: Floats) -> None:
 
 
 @kernel
+def merge_partial(point: Numbers, w: Floats, residual: Floats, part: Floats, sums: Floats) -> None:
+    """Add each row's weighted partial residual to the sum for its point."""
+    for i in range(point.size):
+        sums[point[i]] += w[i] * (residual[i] + part[i])
+
+
+@kernel
 def spread(point: Numbers, values: Floats, less: Floats, out: Floats) -> None:
     """Set each row to its point's value, less its own entry of `less`."""
     for i in range(point.size):

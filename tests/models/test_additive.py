@@ -342,3 +342,32 @@ def test_a_large_surface_converges_on_its_interpolation_grid():
     model = fs.gam("binomial ~ lo(a, b, span=0.1) + g", data, "binomial")
     assert model.converged
     assert np.std(model.predict(data, "link") - data.truth) < 0.15
+
+
+def test_terms_too_rough_to_tell_apart_are_made_smoother_until_the_fit_converges():
+    data = simulate(700, decimals=8)
+    weights = 10 ** np.random.default_rng(0).uniform(-12, 12, 700)
+    model = fs.gam("gaussian ~ lo(a) + lo(b) + g", data, weights=weights)
+    assert model.converged
+    assert np.std(model.fitted - data.truth) < 1
+
+
+def test_a_fold_may_lack_one_of_the_values_that_df_needs():
+    data = simulate(100).assign(k=np.r_[3, np.arange(99) % 3])
+    table = fs.cross_validate(["gaussian ~ s(k, 3)", "gaussian ~ k"], data, folds=5)
+    assert table["df"][0] == pytest.approx((4 * 4 + 3) / 5)
+
+
+def test_anova_warns_if_the_larger_model_lacks_a_column():
+    small, large = (fs.gam(f"gaussian ~ {r}", simulate(100)) for r in ("s(a, 3) + g", "s(a, 9)"))
+    with pytest.warns(UserWarning, match="is not nested in"):
+        fs.anova(small, large)
+
+
+def test_one_lo_term_is_the_local_regression_with_its_line_refitted():
+    data = simulate(500, decimals=3)
+    model = fs.gam("gaussian ~ lo(a, span=0.3)", data, weights="w")
+    w, line = data.w.to_numpy(), np.c_[np.ones(500), data.a]
+    smooth = fs.loess(data.a, data.gaussian, span=0.3, degree=1, weights=w).fitted
+    expected = smooth + dense.hat(line, w) @ (data.gaussian - smooth)
+    assert_allclose([model.fitted, model.predict(data)], [expected] * 2, atol=1e-9)

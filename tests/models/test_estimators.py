@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
@@ -51,3 +52,10 @@ def test_grid_search_over_a_pipeline_with_weights(frame, kind):
     target = y > 0.3 if kind is GAMClassifier else y
     search.fit(frame[["x"]].to_numpy(), target, smooth__sample_weight=frame.w.to_numpy())
     assert search.best_params_ == {"smooth__df": 7}
+
+
+def test_polars_and_arrow_text_is_a_factor_too(frame):
+    plain = frame[["x", "g"]]
+    expected = GAMRegressor(df=4).fit(plain, frame.y).predict(plain)
+    for features in pl.from_pandas(plain), plain.convert_dtypes(dtype_backend="pyarrow"):
+        assert_allclose(GAMRegressor(df=4).fit(features, frame.y).predict(features), expected)

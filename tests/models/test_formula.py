@@ -212,3 +212,38 @@ def test_what_would_pass_unnoticed_is_named(frame):
         predicted = fs.gam("y ~ cut(x, 3)", frame).predict({"x": [5, 11]})
     assert list(np.isnan(predicted)) == [False, True]
     assert caught[0].filename == __file__
+
+
+def test_and_and_or_bind_less_tightly_than_comparisons_as_in_r(frame):
+    data = frame.assign(b=frame.z > 0)
+    model = fs.gam("y ~ I(x > 3 & b) + I(x < 1 | g == 'a' & z < 1) + I(g == 'a|b' | b)", data)
+    tests = {"p": (data.x > 3) & data.b, "q": (data.x < 1) | ((data.g == "a") & (data.z < 1))}
+    assert_allclose(model.predict(data), fs.gam("y ~ p + q + b", data.assign(**tests)).fitted)
+
+
+@pytest.mark.parametrize("lag", ["x.shift(1)", "x.diff()", "x.rolling(3).mean()"])
+@pytest.mark.parametrize("term", ["I({})", "ns({}, 3)", "cut({}, 3)", "s({}, 3)"])
+def test_lags_look_back_over_all_the_rows(frame, lag, term):
+    data = frame.assign(y=frame.y.mask(frame.index == 50), lag=eval(f"frame.{lag}"))
+    model, expected = (fs.gam(f"y ~ {term.format(x)}", data) for x in (lag, "lag"))
+    assert model.n == expected.n
+    assert_allclose(model.deviance, expected.deviance, rtol=1e-3 if "ns" in term else 1e-9)
+
+
+def test_one_row_of_a_frame_is_predicted(frame):
+    model = fs.gam("y ~ x + g", frame)
+    assert_allclose(model.predict(frame.iloc[3]), model.fitted[3])
+
+
+def test_other_tables_and_by_are_refused_with_the_remedy(frame):
+    with pytest.raises(TypeError, match="data is a LazyFrame; pass a pandas or polars DataFrame"):
+        fs.gam("y ~ x", pl.from_pandas(frame).lazy())
+    with pytest.raises(ValueError, match=r"ns\(x, 4\):group for a curve in each group"):
+        fs.gam("y ~ s(x, by=g)", frame)
+
+
+def test_dates_with_several_offsets_are_dates_and_not_levels(frame):
+    dates = pd.date_range("2020", periods=200, tz="Europe/Paris")
+    offsets = [datetime.datetime.fromisoformat(date.isoformat()) for date in dates]
+    one, other = (fs.gam("y ~ t", {"y": frame.y, "t": t}) for t in (dates, offsets))
+    assert_allclose(other.coef, one.coef)

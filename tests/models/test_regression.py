@@ -220,3 +220,19 @@ def test_no_new_rows(frame):
     model = fs.gam("y ~ ns(x, 3) + g", frame)
     assert model.predict(frame[:0]).shape == (0,)
     assert model.terms(pd.DataFrame({"x": [None], "g": ["a"]})).isna().all(axis=None)
+
+
+@pytest.mark.parametrize("rows", [20, 300, 50_000])
+def test_rounding_in_an_exact_fit_is_not_evidence(rows):
+    x = np.random.default_rng(0).random((9, rows))
+    data = dict(zip("abcdefghi", x, strict=True), y=3.7 + 2 * x[0])
+    p_values = fs.gam("y ~ .", data).table["p_value"]
+    assert (p_values[:2] < 1e-16).all()
+    assert (p_values[2:] > 0.5).all()
+
+
+def test_summaries_write_amounts_in_full_and_p_values_briefly(wage):
+    text = repr(fs.gam("I(1000 * wage) ~ poly(age, 4)", wage).summary())
+    rows = [line.split()[-4:] for line in text.splitlines() if line.startswith("poly")]
+    assert [row[0] for row in rows] == ["447,068", "-478,316", "125,522", "-77,911"]
+    assert [row[3] for row in rows] == ["<1e-16", "<1e-16", "0.00168", "0.0510"]

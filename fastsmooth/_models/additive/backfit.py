@@ -43,7 +43,7 @@ class Backfit:
 
     def start(self, coarse: Coarse, solution: Floats) -> None:
         """Take the coarse model's own solution."""
-        self.state[:] = 0.0
+        self.state[:], self._rate, self._passes = 0.0, 1.0, 0
         self.coefficients[:] = coarse.root @ solution[coarse.linear]
         in_parallel(lambda j: coarse.add_modes(j, solution, self.parts[j]), *self._shape)
         self._bar.update()
@@ -85,10 +85,12 @@ class Backfit:
             coarse.smoothers[j].find_change(residual, self.parts[j], weights, parts[j])
 
         in_parallel(smooth, *self._shape)
-        total, pushes = parts.sum(axis=0), np.empty(len(coarse.gram))
-        residual -= total
+        for part in parts:
+            residual -= part
         residual *= weights
+        pushes = np.empty(len(coarse.gram))
         pushes[coarse.linear] = coarse.restrict_linear(residual)
+        total = parts.sum(axis=0, out=residual)
 
         def push(j: int) -> None:
             others = parts[j] - total

@@ -90,7 +90,7 @@ def make_curves(
         )
         curves[smoother.term.label] = Curve(
             smoother,
-            smoother.means(weights * (residual + part)),
+            smoother.partial_means(residual, part, weights, np.empty(smoother.size)),
             y_unit,
             weight_unit=unit,
             positions=np.arange(block.start, block.stop),

@@ -6,57 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ..._progress import progress
 from ...kernels._jit import Floats, Ints
-from ..estimate import Estimate
 from ..families import Family
 from ..formula.design import Block
 from ..formula.sample import Sample
-from ..linear import LeastSquares, combine, dot, orthonormalise, unit_scale
+from ..linear import dot
 from ..scoring import Scored, local_scoring
 from .backfit import Backfit
 from .choice import choose_lams, needs_more_cells
 from .coarse import Coarse, in_parallel
-from .curve import make_curves
+from .loess_term import LoessTerm, SurfaceTerm
 from .smoother import MOST_CELLS, Smoother
 from .spline_term import SplineTerm
 
 _COARSE_STEP, _LAST_STEP = 1e-2, 1e-7  # Of local scoring, on the link scale.
 _TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size near 1.
-_CELLS_AT_FIRST, _CELLS_IN_ALL = 2000, 3000
+_LEAST_CELLS, _CELLS_AT_FIRST, _CELLS_IN_ALL = 24, 2000, 3000
 _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
 _MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher than the last.
-
-
-def fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
-    """`first` is the least-squares fit on the parametric columns `x`, which are overwritten."""
-    base, y_unit, work = np.zeros(len(x)), 1.0, sample
-    if family.is_linear:  # What the columns leave has the size that the tolerances should follow.
-        base = first.coefficients
-        left = sample.y - sample.offset - combine(base, x)
-        left *= np.abs(left).max() > 1e-14 * np.abs(sample.y).max()
-        y_unit = float(unit_scale(left))
-        left *= y_unit
-        work = replace(sample, y=left, offset=np.broadcast_to(0.0, left.size))
-    root = first.root * np.sqrt(sample.weights.sum())
-    with progress(None, "Fitting", "pass") as bar:
-        fitter = _Fitter(work, family, orthonormalise(x, root), bar)
-        scored = fitter.run()
-    if family.is_linear:
-        scored = replace(scored, eta=sample.y - (work.y - scored.eta) / y_unit)
-    return Estimate(
-        sample.design,
-        base + root @ fitter.backfit.coefficients / y_unit,
-        first.aliased,
-        root @ fitter.coarse.root / np.sqrt(sample.weights.mean()),
-        scored,
-        fitter.coarse.joint,
-        make_curves(
-            fitter.coarse, fitter.backfit, fitter.z, fitter.weights, sample.weights, y_unit
-        ),
-        tuple(fitter.notes(scored)),
-    )
 
 
 def _heavy_rows(weights: Floats) -> Ints:
@@ -72,12 +40,10 @@ def _make_smoother(block: Block, sample: Sample) -> Smoother:
     assert smooth is not None
     if smooth.kind == "s":
         return SplineTerm(block.term, x, smooth.df)
-    from .loess_term import LoessTerm, SurfaceTerm
-
     return (LoessTerm, SurfaceTerm)[len(x) - 1](block.term, x, smooth.span, smooth.degree)
 
 
-class _Fitter:
+class Fitter:
     """`z` and `weights` are the working response and weights of the latest step."""
 
     coarse: Coarse
@@ -89,14 +55,14 @@ class _Fitter:
         blocks, rows = sample.design.smooths, sample.y.size
         self.most_cells = int(np.clip(_CELLS_IN_ALL // len(blocks), 16, MOST_CELLS))
         # The best df grows as about the fifth root of the number of rows.
-        first_cells = max(24, min(int(6 * rows**0.2), _CELLS_AT_FIRST // len(blocks)))
+        first_cells = max(_LEAST_CELLS, min(int(6 * rows**0.2), _CELLS_AT_FIRST // len(blocks)))
         heavy = _heavy_rows(sample.weights)
         made: dict[int, Smoother] = {}
 
         def make(j: int) -> None:
             made[j] = smoother = _make_smoother(blocks[j], sample)
             smoother.pinned = smoother.x[0, heavy]
-            wanted = first_cells if smoother.is_free else max(24, smoother.wanted_cells())
+            wanted = first_cells if smoother.is_free else max(_LEAST_CELLS, smoother.wanted_cells())
             smoother.regrid(min(wanted, self.most_cells))
 
         in_parallel(make, len(blocks), 10 * rows)
@@ -104,9 +70,10 @@ class _Fitter:
         self.backfit = Backfit(len(q), len(blocks), rows, bar)
 
     def run(self) -> Scored:
-        is_alone = len(self.q) == 2 and len(self.smoothers) == 1 and self.family.is_linear
+        if self.family.is_linear and [len(self.q), *(len(s.x) for s in self.smoothers)] == [2, 1]:
+            return local_scoring(self.family, self.sample, self._only_step, _LAST_STEP)
         scored, rough = self._score_coarsely(None), list[Smoother]()
-        while not is_alone and (rough := self._too_rough()):
+        while rough := self._too_rough():
             if all(smoother.cells >= self.most_cells for smoother in rough):
                 break
             for smoother in rough:
@@ -115,14 +82,42 @@ class _Fitter:
         # Where the coarse spaces fall short, each term chooses for itself: once to take the
         # signal that they missed out of the residuals, and once more without it.
         for _ in range(2 if rough else 1):
-            self._settle(on_their_own=is_alone or bool(rough))
-            scored = local_scoring(
-                self.family, self.sample, self._exact_step, _LAST_STEP, scored.eta
-            )
+            scored = self._score_exactly(scored.eta, on_their_own=bool(rough))
+        # Other families also fail under separation, which no smoothness would cure.
+        can_retreat = rough or (self.family.is_linear and any(s.is_chosen for s in self.smoothers))
+        while can_retreat and self._has_failed and self.most_cells > _LEAST_CELLS:
+            scored = self._retreat()
         if self._refresh(self.weights, 1e-6):
             self.coarse.couple()
-        converged = scored.converged and self.backfit.errors.max() < _FAILURE
-        return replace(scored, converged=bool(converged))
+        return replace(scored, converged=scored.converged and not self._has_failed)
+
+    @property
+    def _has_failed(self) -> bool:
+        return not self.backfit.errors.max() < _FAILURE
+
+    def _retreat(self) -> Scored:
+        """Terms so rough that they stand in for each other choose again, in smaller spaces."""
+        self.most_cells = max(self.most_cells // 3, _LEAST_CELLS)
+        for smoother in self.smoothers:
+            if smoother.is_chosen:
+                smoother.is_free, smoother.lam = True, np.nan
+                smoother.regrid(min(smoother.cells, self.most_cells))
+        return self._score_exactly(self._score_coarsely(None).eta, on_their_own=False)
+
+    def _only_step(self, z: Floats, weights: Floats) -> Floats:
+        """A lone curve has nothing to react to: one pass over what its line leaves is the fit."""
+        self.z, self.weights = z, weights
+        [smoother], part = self.smoothers, self.backfit.parts.reshape(-1)
+        if smoother.is_free:
+            smoother.choose(z, weights, z.size)
+            smoother.is_free = False
+            smoother.regrid(min(max(smoother.cells, smoother.wanted_cells()), self.most_cells))
+        self.coarse = Coarse(self.q, self.smoothers, weights)
+        smoother.aim()
+        smoother.reweight(weights)
+        smoother.find_change(z, np.zeros(z.size), weights, part)
+        self.coarse.couple()
+        return part
 
     def _settle(self, on_their_own: bool) -> None:
         """Fix the smoothness of the terms that were free."""
@@ -149,6 +144,10 @@ class _Fitter:
     def _score_coarsely(self, start: Floats | None) -> Scored:
         self._choices = 0
         return local_scoring(self.family, self.sample, self._coarse_step, _COARSE_STEP, start)
+
+    def _score_exactly(self, start: Floats, on_their_own: bool) -> Scored:
+        self._settle(on_their_own)
+        return local_scoring(self.family, self.sample, self._exact_step, _LAST_STEP, start)
 
     def _coarse_step(self, z: Floats, weights: Floats) -> Floats:
         self.z, self.weights = z, weights

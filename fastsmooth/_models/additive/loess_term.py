@@ -100,7 +100,8 @@ class _LocalTerm(Smoother):
         return float(self._exact.trace)
 
     def smooth(self, means: Floats) -> Floats:
-        return np.asarray(self._exact.smooth(self._as_rows(means))[self._starts])
+        fitted: Floats = self._exact.smooth(self._as_rows(means))
+        return fitted[self._starts] if self.has_ties else fitted.copy()
 
     def expected_bias(self) -> Floats:
         """That of the spline that chose the span. A given span says nothing of the true curve."""
@@ -178,7 +179,7 @@ class SurfaceTerm(_LocalTerm):
             return super().smooth(means)
         # An interpolation grid suits the first partial residuals that it sees. It is then kept
         # for every later set of weights, or local scoring would chase a moving target.
-        y, old = self._as_rows(means), self._exact
+        y, old = self._as_rows(means).copy(), self._exact
         if old is not None and old.span == self.span:
             self._exact = old.on_same_grid(y, self._pending)
         else:

@@ -6,7 +6,14 @@ import numpy as np
 
 from ...kernels._jit import Floats
 from ...kernels._models.cells import Places
-from ...kernels._models.points import merge, number_points, plane_sums, spread, subtract_plane
+from ...kernels._models.points import (
+    merge,
+    merge_partial,
+    number_points,
+    plane_sums,
+    spread,
+    subtract_plane,
+)
 from ..formula.parser import Term
 from ..linear import dot
 from .grid import Grid, Modes, choose_edges, curve_grid
@@ -96,10 +103,13 @@ class Smoother:
         merge(self.point, values, sums)
         return sums
 
-    def means(self, weighted: Floats) -> Floats:
-        sums = self.sums(weighted)
-        sums /= self.totals
-        return sums
+    def partial_means(self, residual: Floats, part: Floats, weights: Floats, out: Floats) -> Floats:
+        """The weighted mean of `residual + part` at each point, in the front of `out`."""
+        means = out[: self.size]
+        means[:] = 0.0
+        merge_partial(self.point, weights, residual, part, means)
+        means /= self.totals
+        return means
 
     def reweight(self, weights: Floats) -> None:
         """Get the exact smoother ready for these weights."""
@@ -112,9 +122,7 @@ class Smoother:
 
     def find_change(self, residual: Floats, part: Floats, weights: Floats, out: Floats) -> None:
         """Set `out` to the nonlinear part of the smooth of `residual + part`, less `part`."""
-        np.add(residual, part, out=out)
-        out *= weights
-        fitted = self.smooth(self.means(out))
+        fitted = self.smooth(self.partial_means(residual, part, weights, out))
         Plane(self.points, self.totals, fitted).remove(self.points, fitted)
         spread(self.point, fitted, part, out)
 
@@ -136,6 +144,7 @@ class Smoother:
 
     def adopt(self) -> None:
         """Take as this term's smoothness what `lam` gives it in the coarse space."""
+        raise NotImplementedError
 
     def choose(self, partial: Floats, weights: Floats, most_df: float) -> None:
         """Choose the smoothness from the partial residuals alone, by an exact criterion."""

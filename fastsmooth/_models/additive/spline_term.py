@@ -16,24 +16,24 @@ from .smoother import Smoother
 
 class SplineTerm(Smoother):
     crowding = 0.25
+    _trace = 2.0
 
     def __init__(self, term: Term, x: Floats, df: float | None) -> None:
         super().__init__(term, x, is_chosen=df is None)
-        self.df = df
-        if df is not None and df > self.size - 1:
-            raise ValueError(
-                f"df in {term.label} is {df:g}, but its predictor has {self.size} distinct "
-                f"values; pass a number from 1 to {self.size - 1}."
-            )
+        # A fold of cross-validation can lack a value that the whole sample has.
+        self.df = None if df is None else min(df, self.size - 1)
 
     def wanted_cells(self) -> int:
         if self.df is None:
-            return int(3 * self.modes.shrinkage(self.lam).sum())
+            return int(3 * self._trace)
         return int(4 * self.df) + 12
 
     def aim(self) -> None:
         if self.df is not None:
             self.lam = self.modes.lam_for(self.df - 1)
+
+    def adopt(self) -> None:
+        self._trace = 2 + float(self.modes.shrinkage(self.lam).sum())
 
     def choose(self, partial: Floats, weights: Floats, most_df: float) -> None:
         """The exact REML choice, which is the model's if this is its only term."""
@@ -41,8 +41,10 @@ class SplineTerm(Smoother):
         rows = Rows(self.x[0, order], partial[order], weights[order])
         series = whole(rows)
         lam = choose_lam(rows, series, REML, 0.0, NO_WORK).lam
-        if solve(rows, series, lam, FITTED, np.empty(order.size), NO_WORK)[0, DF] > most_df:
-            lam = choose_lam(rows, series, TARGET_DF, max(most_df, 2.0), NO_WORK).lam
+        self._trace = solve(rows, series, lam, FITTED, np.empty(order.size), NO_WORK)[0, DF]
+        if self._trace > most_df:
+            self._trace = max(most_df, 2.0)
+            lam = choose_lam(rows, series, TARGET_DF, self._trace, NO_WORK).lam
         self.lam = lam[0] * series[0]["w_unit"]
 
     def _prepare(self) -> None:

@@ -30,8 +30,11 @@ class Block:
     def values(self, encoded: Encoded) -> list[Values]:
         return [encoded[variable.expression.source] for variable in self.variables]
 
-    def matrix(self, encoded: Encoded, rows: int) -> Floats:
-        matrix = np.empty((self.columns.stop - self.columns.start, rows))
+    def rows(self, encoded: Encoded) -> int:
+        return int(self.values(encoded)[0].shape[-1])
+
+    def matrix(self, encoded: Encoded) -> Floats:
+        matrix = np.empty((self.columns.stop - self.columns.start, self.rows(encoded)))
         self.fill(encoded, matrix)
         return matrix
 

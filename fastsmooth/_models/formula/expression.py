@@ -11,7 +11,8 @@ import importlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import ModuleType
+from functools import lru_cache, reduce
+from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def _only_as_a_term(*args: Any, **options: Any) -> None:
     raise ValueError("s(), lo() and offset() cannot be part of an expression; add each on its own.")
 
 
+_LOGIC = {"&": " and ", "|": " or "}
 _BORROWED = "np log log2 log10 exp exp2 I center scale standardize cc cr contr"
 _CONTRASTS = "Treatment Sum Helmert Poly Diff"
 _BUILT_IN: dict[str, Any] = {
@@ -109,7 +111,7 @@ class Expression:
                 raise ValueError(f"{self.label} calls {word}, which is not defined here.")
             raise no_such_column(column, names.columns)
 
-    def evaluate(self, table: pd.DataFrame, memory: dict[int, Any]) -> Any:
+    def evaluate(self, table: Any, memory: dict[int, Any]) -> Any:
         """The value on `table`. An empty `memory` is filled, and a filled one is obeyed."""
         if self.source in self.columns:
             return table[self.columns[self.source]]
@@ -120,10 +122,9 @@ class Expression:
         scope["__call"] = lambda key, function, /, *args, **options: _call(
             memory, key, _BUILT_IN[function] if type(function) is str else function, args, options
         )
-        tree = ast.fix_missing_locations(_RouteCalls().visit(ast.parse(self.source, mode="eval")))
         try:
             with np.errstate(all="ignore"):  # The rule for NaN and infinity applies afterwards.
-                return eval(compile(tree, "<formula>", "eval"), scope)
+                return eval(_compiled(self.source), scope)
         except Exception as error:
             error.add_note(f"This arose in {self.label} in the formula.")
             raise
@@ -132,6 +133,24 @@ class Expression:
 def _snapshot(value: Any) -> Any:
     """A later change to the caller's list of knots must not change the model."""
     return copy.copy(value) if isinstance(value, list | np.ndarray) else value
+
+
+@lru_cache(256)
+def _compiled(source: str) -> CodeType:
+    # Python reads `x > 3 & b` as `x > (3 & b)`. Its `and` and `or` bind as R's & and | do.
+    worded = re.sub(r"""("[^"]*"|'[^']*')|[&|]""", lambda m: m[1] or _LOGIC[m[0]], source)
+    tree = ast.parse(worded, mode="eval")
+    tree = _RouteCalls().visit(tree if worded == source else _RowWiseLogic().visit(tree))
+    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+
+
+class _RowWiseLogic(ast.NodeTransformer):
+    """Turn `a and b` back into `(a) & (b)`."""
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        self.generic_visit(node)
+        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
+        return reduce(lambda left, right: ast.BinOp(left, operator, right), node.values)
 
 
 class _RouteCalls(ast.NodeTransformer):

@@ -6,10 +6,10 @@ import keyword
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import formulaic
-import pandas as pd
 
 from ..._inputs import check_choice, read_number
 from .expression import Expression, Names
@@ -56,8 +56,12 @@ class Formula:
     offsets: tuple[Expression, ...]
 
     @property
+    def predictors(self) -> list[Expression]:
+        return [*(factor for term in self.terms for factor in term.factors), *self.offsets]
+
+    @property
     def predictor_columns(self) -> list[str]:
-        return _columns_of([*(f for term in self.terms for f in term.factors), *self.offsets])
+        return _columns_of(self.predictors)
 
     @property
     def columns(self) -> list[str]:
@@ -92,7 +96,7 @@ def parse(
     source = _TOKEN.sub(lambda token: _translate(token, words, aliases), text)
     names = Names(columns, aliases, caller)
     reserved = [name for name in (weights, offset) if isinstance(name, str)]
-    free = [word for name, word in words.items() if name not in reserved]
+    free = tuple(word for name, word in words.items() if name not in reserved)
     response, products = _expand(source, free, text)
     offsets = [_word(offset, words, aliases)] if isinstance(offset, str) else []
     terms = []
@@ -102,16 +106,20 @@ def parse(
         if not calls:
             terms.append(Term(label, tuple(Expression(factor, names) for factor in product)))
         elif len(product) > 1:
-            raise ValueError(
-                f"{label} is an interaction with s(), lo() or offset(), which has no meaning here; "
-                "use a basis such as ns(x, 4):group for a curve in each group, or lo(x1, x2)."
-            )
+            raise _no_interaction(label)
         elif product[0].startswith("offset") and len(calls[0].args) == 1:
             offsets.append(ast.unparse(calls[0].args[0]))
         else:
             terms.append(_smooth_term(label, calls[0], names))
     shifts = tuple(Expression(shift, names) for shift in offsets)
     return Formula(text, Expression(response, names), [] in products, tuple(terms), shifts)
+
+
+def _no_interaction(label: str) -> ValueError:
+    return ValueError(
+        f"{label} is an interaction with s(), lo() or offset(), which has no meaning here; "
+        "use a basis such as ns(x, 4):group for a curve in each group, or lo(x1, x2)."
+    )
 
 
 def _is_plain(name: str) -> bool:
@@ -137,7 +145,8 @@ def _translate(token: re.Match[str], words: dict[str, str], aliases: dict[str, s
     return token[0]
 
 
-def _expand(source: str, available: list[str], text: str) -> tuple[str, list[list[str]]]:
+@lru_cache(64)  # Resampling fits one formula many times, and on few rows this is a third of a fit.
+def _expand(source: str, available: tuple[str, ...], text: str) -> tuple[str, list[list[str]]]:
     """The response, and the factors of each term. The intercept has none."""
     advice = "write one response, '~' and the terms, with odd column names in backticks"
     left = set(re.findall(r"\w+", source.partition("~")[0]))
@@ -177,14 +186,18 @@ def _smooth_term(label: str, call: ast.Call, names: Names) -> Term:
     settings = [argument for argument in arguments if not argument.columns]
     allowed = ["df"] if kind == "s" else ["span", "degree"]
     given = dict(zip(allowed, settings, strict=False))
-    given |= {str(option.arg): _argument(option.value, names, False) for option in call.keywords}
-    is_valid = len(given) == len(settings) + len(call.keywords) and set(given) <= set(allowed)
-    if not is_valid or not 1 <= len(predictors) <= {"s": 1, "lo": 2}.get(kind, 0):
+    given |= {o.arg: _argument(o.value, names, False) for o in call.keywords if o.arg in allowed}
+    if any(option.arg == "by" for option in call.keywords):
+        raise _no_interaction(label)
+    if len(given) < len(settings) + len(call.keywords) or not 1 <= len(predictors) <= {
+        "s": 1,
+        "lo": 2,
+    }.get(kind, 0):
         raise ValueError(
             f"{label} is none of s(x, df), lo(x, span=, degree=), lo(x1, x2, span=, degree=) "
             "and offset(x), with x made of the data's columns."
         )
-    options = {name: value.evaluate(pd.DataFrame(), {}) for name, value in given.items()}
+    options = {name: value.evaluate({}, {}) for name, value in given.items()}
     df, span, degree = options.get("df"), options.get("span"), options.get("degree", 1)
     check_choice(degree, f"degree in {label}", (1, 2))
     if df is not None:

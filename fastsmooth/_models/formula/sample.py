@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from ..._inputs import as_column, read_numbers, read_weights
 from ..._labels import check_aligned
+from ...basis._basis import count_distinct
 from ...kernels._jit import Floats
 from ..families import Family
-from .design import Design, Encoded
+from .design import Block, Design, Encoded
+from .expression import Expression
 from .parser import Formula
 from .table import complete_rows, read_table, take_rows
 from .variable import Values, Variable, gaps, show
@@ -36,9 +38,13 @@ class Sample:
         return self.design.matrix(self.encoded, self.y.size)
 
     @cached_property
-    def centres(self) -> Floats:
+    def _centres(self) -> Floats:
         """The weighted mean of each column of the matrix."""
         return np.asarray(np.einsum("ji,i->j", self.matrix(), self.weights / self.weights.sum()))
+
+    def centred(self, block: Block, encoded: Encoded) -> Floats:
+        """A term's columns on any rows, less their means over these."""
+        return block.matrix(encoded) - self._centres[block.columns, None]
 
     def subset(self, rows: Mask | slice) -> "Sample":
         """Some of the rows, with the columns and levels of all of them."""
@@ -78,7 +84,17 @@ def draw_sample(
     used = complete_rows(table) & (weights > 0)
     if offset is not None:
         used &= ~np.isnan(offset)
-    expressions = [f for term in formula.terms for f in term.factors] + list(formula.offsets)
+    expressions = {expression.source: expression for expression in formula.predictors}
+    lagged: set[str] = set()  # Such as x.shift(1): each row dropped for it would cost another.
+
+    def learn(expression: Expression, rows: pd.DataFrame) -> tuple[Variable, Values]:
+        if expression.source not in lagged:
+            values = (variable := Variable(expression)).learn(rows)
+            if variable.carries_over or not gaps(values).any():
+                return variable, values
+            lagged.add(expression.source)
+        return (variable := Variable(expression)), variable.learn(table, used)
+
     while True:
         if not used.any():
             raise ValueError(
@@ -86,16 +102,17 @@ def draw_sample(
                 f"value for everything in {formula.text!r}."
             )
         rows = take_rows(table, used)
-        response = Variable(formula.response)
-        variables = {expression.source: Variable(expression) for expression in expressions}
-        observed = response.learn(rows)
-        encoded = {source: variable.learn(rows) for source, variable in variables.items()}
+        response, observed = learn(formula.response, rows)
+        variables, encoded = {}, {}
+        for source, expression in expressions.items():
+            variables[source], encoded[source] = learn(expression, rows)
         lost = np.logical_or.reduce([gaps(values) for values in (observed, *encoded.values())])
         if not lost.any():
             break
         used[used] = ~lost  # Such as the logarithm of a negative number.
     y, event = _read_response(response, observed, family)
     design = Design(formula, variables, y.size, every_level)
+    _check_df(design, encoded)
     shift = design.offset(encoded, y.size)
     shift = shift if offset is None else shift + offset[used]
     is_constant = weights.strides == (0,)
@@ -104,12 +121,23 @@ def draw_sample(
     )
 
 
+def _check_df(design: Design, encoded: Encoded) -> None:
+    for block in design.smooths:
+        df = block.term.smooth and block.term.smooth.df
+        if df and 1 < (found := count_distinct(block.values(encoded)[0][0], df + 1)) < df + 1:
+            raise ValueError(
+                f"df in {block.term.label} is {df:g}, but its predictor has {found} distinct "
+                f"values; pass a number from 1 to {found - 1}."
+            )
+
+
 def _read_response(response: Variable, values: Values, family: Family) -> tuple[Floats, str | None]:
     label, levels = response.label, response.levels
     if levels is None:
         if len(values) != 1 or response.axis.kind != "numbers":
             raise TypeError(f"The response {label} must be one column of numbers.")
-        y = np.ascontiguousarray(values[0] + response.axis.origin)
+        origin = response.axis.origin
+        y = np.ascontiguousarray(values[0] + origin if origin else values[0])
         low, high = family.support
         if y.min() < low or y.max() > high:
             raise ValueError(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
 from ..._inputs import read_predictor
-from ..._labels import check_aligned
+from ..._labels import check_aligned, is_instance
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -19,7 +19,7 @@ def column_names(data: Any, argument: str = "data") -> dict[str, Any]:
     """The key of each column of `data`, by its name as text."""
     if isinstance(data, Mapping):
         return {str(key): key for key in data}
-    if not hasattr(data, "columns"):
+    if not isinstance(data, pd.DataFrame) and not is_instance(data, "polars", "DataFrame"):
         raise TypeError(
             f"{argument} is a {type(data).__name__}; "
             "pass a pandas or polars DataFrame, or a dict of columns."
@@ -59,9 +59,14 @@ def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.
 
 def read_column(values: Any, name: str) -> pd.Series:
     column = _as_series(values, name)
+    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "Mm":
+        column = column.array.__arrow_array__().to_pandas(date_as_object=False)
     found = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if found in ("boolean", "datetime", "date", "timedelta"):
-        return pd.to_datetime(column) if found == "date" else column.convert_dtypes()
+    if found in ("datetime", "date"):  # Perhaps with several offsets, as around summer time.
+        zone = read_predictor(column, name)[1].time_zone
+        return pd.to_datetime(column, utc=True).dt.tz_convert(zone)
+    if found in ("boolean", "timedelta"):
+        return column.convert_dtypes()
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if column.dtype.kind in "iufc" or found in _NUMBERS:
@@ -82,7 +87,7 @@ def _as_series(values: Any, name: str) -> pd.Series:
         values = values[:, 0]
     if len(getattr(values, "shape", (0,))) > 1:
         raise ValueError(f"{name} has shape {values.shape}; pass one value for each row.")
-    if type(values).__module__.partition(".")[0] != "polars":
+    if not is_instance(values, "polars", "Series"):
         return pd.Series(values)
     # Polars' own conversion needs pyarrow.
     if hasattr(values.dtype, "categories") and hasattr(values.dtype.categories, "to_list"):
@@ -94,10 +99,15 @@ def _as_series(values: Any, name: str) -> pd.Series:
     return column.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else column
 
 
+def holds_labels(dtype: Any) -> bool:
+    """Whether a column of this type, once read, is a factor: text, categories or booleans."""
+    return dtype.kind in "bOUST"
+
+
 def complete_rows(table: pd.DataFrame) -> NDArray[np.bool_]:
     complete = np.ones(len(table), bool)
-    for name in table.columns:
-        complete &= ~np.asarray(table[name].array.isna())
+    for _, column in table.items():
+        complete &= ~np.asarray(column.array.isna())
     return complete
 
 

@@ -1,5 +1,6 @@
 """One factor of a formula as numbers: columns of floats, or the codes of its levels."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..._inputs import Axis, read_predictor
 from ...basis import Basis
 from ...kernels._jit import Floats
 from .expression import C, Expression
-from .table import read_column
+from .table import holds_labels, read_column
 
 # Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
 Values = NDArray[Any]
@@ -31,14 +32,16 @@ class Variable:
         self.reference: Any = None
         self._memory: dict[int, Any] = {}
 
-    def learn(self, table: pd.DataFrame) -> Values:
-        """The values on the training rows."""
+    def learn(self, table: pd.DataFrame, rows: NDArray[np.bool_] | None = None) -> Values:
+        """The values on the training rows: all of `table`, or only `rows` once it is evaluated."""
         value = self._evaluate(table)
+        if rows is not None:
+            self.carries_over, value = False, _only(value, rows)
         is_step_function = isinstance(value, Basis) and value.levels is not None
         if isinstance(value, C):
             self.is_declared = self.expression.wraps_a_column
             self._contrasts, self.reference = value.contrasts, value.reference
-        if is_step_function or isinstance(value, C) or _holds_labels(value):
+        if is_step_function or isinstance(value, C) or _is_factor(value):
             codes, found = _factorize(value, self.label)
             self.levels = _ordered_levels(value, found, self.label)
             values = self._recode(codes, found, strict=True)
@@ -47,7 +50,7 @@ class Variable:
             values = self._as_columns(numbers)
             names = getattr(value, "columns", range(1, len(values) + 1))
             self.suffixes = [f"[{name}]" for name in names] if numbers.ndim == 2 else [""]
-        if self.expression.calls_unknown_code:
+        if self.expression.calls_unknown_code and rows is None:
             self.carries_over = self._is_row_by_row(table, values)
         return values
 
@@ -137,13 +140,21 @@ def gaps(values: Values) -> NDArray[np.bool_]:
     return np.asarray(values < 0 if values.ndim == 1 else np.isnan(values).any(axis=0))
 
 
-def _holds_labels(value: Any) -> bool:
+def _only(value: Any, rows: NDArray[np.bool_]) -> Any:
+    if isinstance(value, C):
+        return replace(value, values=_only(value.values, rows))
+    if isinstance(value, Basis):
+        return value.rule.attach(value[rows])
+    return value[rows] if hasattr(value, "iloc") else np.asarray(value)[rows]
+
+
+def _is_factor(value: Any) -> bool:
     if np.ndim(value) != 1:
         return False
     dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
     if pd.api.types.is_object_dtype(dtype):
         dtype = read_column(value, "A column").dtype
-    return dtype.kind in "bOUST"
+    return holds_labels(dtype)
 
 
 def _factorize(value: Any, label: str) -> tuple[Values, dict[int, Any]]:
