@@ -349,7 +349,10 @@ def test_terms_too_rough_to_tell_apart_are_made_smoother_until_the_fit_converges
     weights = 10 ** np.random.default_rng(0).uniform(-12, 12, 700)
     model = fs.gam("gaussian ~ lo(a) + lo(b) + g", data, weights=weights)
     assert model.converged
-    assert np.std(model.fitted - data.truth) < 1
+    part, span = model.terms()["estimate", "lo(a)"], model.smooths["span"].iloc[0]
+    smooth = fs.loess(data.a, part + model.residuals, span=span, degree=1, weights=weights).fitted
+    line = dense.hat(np.c_[np.ones(700), data.a], np.ones(700))
+    assert_allclose(line @ (smooth - part), smooth - part, atol=1e-4)
 
 
 def test_a_fold_may_lack_one_of_the_values_that_df_needs():
