@@ -47,7 +47,7 @@ class Axis:
                 f"The dates in {name} have {zone}, but those of the fit have {self.zone}; "
                 "give both a time zone, or neither."
             )
-        return _to_floats(array, missing, self.origin, name, least=0)
+        return _to_floats(array, missing, self.origin, name)
 
     def restore(self, x: Floats) -> NDArray[Any]:
         """The dates (in UTC), durations or numbers that `x` stands for, for display."""
@@ -80,7 +80,7 @@ def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
         known = array if missing is False else array[~missing]
         origin = _origin(known) if known.size else 0
         axis = Axis(_kind(array), origin, zone) if origin or array.dtype.kind in "Mm" else NUMBERS
-    return _to_floats(array, missing, axis.origin, name), axis
+    return _to_floats(array, missing, axis.origin, name, 1 / MOST_SIZE), axis
 
 
 def read_numbers(values: Any, name: str) -> Floats:
@@ -96,6 +96,7 @@ def read_numbers(values: Any, name: str) -> Floats:
 def read_weights(values: Any, name: str = "weights") -> Floats:
     """Numbers of any shape, none of them negative."""
     weights = read_numbers(values, name)
+    _check_size(weights, name, 1 / MOST_SIZE)
     _refuse(weights < 0, weights, name, "weights must be 0 or more")
     return weights
 
@@ -215,7 +216,7 @@ def _origin(known: NDArray[Any]) -> int:
 
 
 def _to_floats(
-    array: NDArray[Any], missing: Any, origin: int, name: str, least: float = 1 / MOST_SIZE
+    array: NDArray[Any], missing: Any, origin: int, name: str, least: float = 0.0
 ) -> Floats:
     if array.dtype.kind in "Mm":
         per_second = _TICKS_PER_SECOND[np.datetime_data(array.dtype)[0]]

@@ -13,7 +13,7 @@ from ._jit import Floats, kernel, portable
 OK = 1  # Not 0, which a C function returns after an exception.
 UNEQUAL_LENGTHS, NOT_SORTED, BAD_VALUE, TOO_FEW_X, BAD_SETTING = -1, -2, -3, -4, -5
 
-MOST_SIZE = 1e250  # Of a column, and the inverse the least: sums and gaps then stay in range.
+MOST_SIZE = 1e250  # Of any value. Sums then stay in range, as do the inverses of the units.
 
 
 @kernel
@@ -36,11 +36,10 @@ def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
 @kernel
 def is_clean(x: Floats, y: Floats) -> bool:
     """Whether x and y, of one length, are of an ordinary size, and x is sorted and not constant."""
-    flaws, sizeable = 0, 0
+    flaws = 0
     for i in range(x.size):
         flaws += (not x[i] >= x[i - (i > 0)]) + (not abs(y[i]) <= MOST_SIZE)
-        sizeable += abs(y[i]) * MOST_SIZE >= 1.0
-    if flaws or not sizeable:
+    if flaws or not x.size:
         return False
     return x[0] >= -MOST_SIZE and x[-1] <= MOST_SIZE and (x[-1] - x[0]) * MOST_SIZE >= 1.0  # type: ignore[no-any-return]
 
