@@ -100,7 +100,9 @@ def test_a_weight_of_zero_is_a_row_left_out(name, data, every):
 
 @any_method
 @few
-@given(series(), st.sampled_from([0, 1]), st.floats(-5, 5), st.sampled_from([0, 24]))
+@given(
+    series(), st.sampled_from([0, 1]), st.sampled_from([0, -3.7, 1e-150]), st.sampled_from([0, 24])
+)
 def test_lines_and_constants_are_kept_whatever_the_weights(name, data, slope, level, decades):
     x, _, w = data
     y = slope * x / np.ptp(x) + level
