@@ -1,18 +1,30 @@
 """The spans of many series: one for each, or one for all."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from .._many.batch import Batch
+from .._many.fits import in_parts
 from .._progress import progress
 from ..kernels._jit import Floats, Ints
 from ..kernels._loess import many
-from ..kernels._loess.choice import full_plan
+from ..kernels._loess.choice import MOST_ROWS_UNBINNED, full_plan
 from ..kernels._loess.many import Model
-from ..kernels._loess.search import best_span, next_span, next_span_for_df, with_trial
+from ..kernels._loess.search import (
+    MOST_TRIALS,
+    advance_searches,
+    best_span,
+    next_span,
+    next_span_for_df,
+    with_trial,
+)
 from .options import Options
 from .panel import FIT_NS, Panel
+
+_FEWEST_TOGETHER = 16
+_SERIES_TOGETHER, _ROWS_TOGETHER = 512, 200_000  # One thread takes up to the larger of these.
 
 
 def own_spans(panel: Panel, which: Ints, options: Options) -> Floats:
@@ -23,8 +35,42 @@ def own_spans(panel: Panel, which: Ints, options: Options) -> Floats:
         panel.run(many.meet_df_each, few, 5 * FIT_NS, model, options.df)
         return model.spans[stand_in]
     ns_per_row = (60 + (120 + 4 * options.robust) * bool(options.robust)) * FIT_NS
+    alike = which[panel.alike[which] & (panel.used[which] <= MOST_ROWS_UNBINNED)]
+    if not options.robust and alike.size >= _FEWEST_TOGETHER:
+        _choose_in_parts(panel, alike, options, model.spans)
+        which = which[np.isnan(model.spans[which])]
     panel.run(many.choose_each, which, ns_per_row, model, options.criterion == "gcv")
     return model.spans
+
+
+def _choose_in_parts(panel: Panel, alike: Ints, options: Options, out: Floats) -> None:
+    def choose(part: slice) -> None:
+        out[alike[part]] = _choose_together(panel.subset(alike[part]), options)
+
+    count = panel.used[alike]
+    total = int((count + 16).sum())
+    pairs = math.ceil(total / 2 / max(_ROWS_TOGETHER, _SERIES_TOGETHER * (count[0] + 16)))
+    in_parts(choose, count, 15 * FIT_NS, total // (2 * pairs) + 1)
+
+
+def _choose_together(panel: Panel, options: Options) -> Floats:
+    """The spans of series that differ only in y; NaN for one that no span could score.
+
+    Each follows its own search. The span that most are waiting for goes first, to share its band.
+    """
+    plan, gcv = full_plan(int(panel.used[0]), options.degree), options.criterion == "gcv"
+    trials = np.empty((panel.size, min(MOST_TRIALS, plan.rows), 3))
+    tried, spans = (
+        np.zeros(panel.size, np.int64),
+        np.full(panel.size, next_span(trials[0, :0], plan)),
+    )
+    while (turn := np.flatnonzero(spans > 0)).size:
+        if (common := panel.common_spans(turn, spans)).size:
+            turn = np.flatnonzero(spans == common[0])
+        table = panel.fit(turn, Model(spans, options.degree, 0))[0][turn]
+        scores = many.criteria_of(table, panel.used[turn], gcv)
+        advance_searches(trials, tried, turn, table[:, many.DF].copy(), scores, plan, spans)
+    return -spans
 
 
 def shared_span(batch: Batch, panel: Panel, which: Ints, options: Options) -> float:

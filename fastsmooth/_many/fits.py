@@ -23,10 +23,15 @@ _LONG_RUN_NS = 5e8
 _MOST_NAMED = 5
 
 
-def in_parts(work: Callable[[slice], None], count: Ints, ns_per_row: float) -> None:
+def in_parts(
+    work: Callable[[slice], None],
+    count: Ints,
+    ns_per_row: float,
+    rows_per_part: int = _ROWS_PER_PART,
+) -> None:
     """Call `work` on slices of the series, on threads, and show the progress of a long run."""
     cost = np.cumsum(count + 16)  # A series costs something however short it is.
-    ends = np.searchsorted(cost, np.arange(_ROWS_PER_PART, cost[-1], _ROWS_PER_PART))
+    ends = np.searchsorted(cost, np.arange(rows_per_part, cost[-1], rows_per_part))
     bounds, cost_ns = np.unique([0, *ends, count.size]).tolist(), ns_per_row * cost[-1]
 
     def do_parts(first: int, last: int) -> None:

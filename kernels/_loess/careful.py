@@ -51,6 +51,13 @@ _RESULTS = _SUMS + SUMS * LANES
 _WORK = _RESULTS + 8 * LANES
 
 
+class Band(NamedTuple):
+    """The weights on y in the fits, for each batch of `LANES` targets. See `band`."""
+
+    weights: Floats  # Lanes for each of its rows.
+    rows: Ints  # Its first row, and the one after its last.
+
+
 class Results(NamedTuple):
     """Where the fits go, and further sums for those who ask for them."""
 
@@ -59,6 +66,7 @@ class Results(NamedTuple):
     requests: Ints  # Rows of two channels and the power of the tricube weight.
     sums: Floats  # For each target and request, `SUMS` sums.
     basis: Floats  # For each target: its degree, p1 and p2 there, and inv(G) e.
+    band: Band  # Empty unless it is wanted, and then for one piece.
 
 
 @step
@@ -257,6 +265,18 @@ def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> 
         _move_basis(work, f)
 
 
+@step
+def _give_band(work: Floats, tree: Tree, band: Band, batch: int, first: int, last: int) -> None:
+    weights, at = band.weights[batch], _RESULTS + 5 * LANES
+    g0, g1, g2 = load(work, at), load(work, at + LANES), load(work, at + 2 * LANES)
+    band.rows[batch, 0], band.rows[batch, 1] = first, last
+    for row in range(first, min(last, first + weights.size // LANES)):
+        weight = _tricube(work, tree.x[row], 0.0, 0.0)
+        p1, other = _factors_at(work, tree.x[row], 0.0, weight)
+        weight *= tree.values[0, row]
+        store(weights, (row - first) * LANES, weight * (g0 + p1 * (g1 + g2 * other)))
+
+
 @threaded
 @separate
 @bare_kernel
@@ -273,7 +293,7 @@ def fit_carefully(
     out: Results,
 ) -> None:
     """Fit at `targets[which]`, which must be sorted, and write to the same places in `out`."""
-    work = scratch(_WORK)
+    work, banded = scratch(_WORK), len(out.band.rows) > 0
     for piece in range(first, last):
         i, end = which.size * piece // pieces, which.size * (piece + 1) // pieces
         start, count, edges = 0, 0, (0, 0, 0)
@@ -286,7 +306,7 @@ def fit_carefully(
                 edges = _set_lane(work, lane, tree.x, target, rim, window.stretch, degree, edges)
                 if lane == 0:
                     low = high = edges
-                elif edges[0] + edges[1] + edges[2] - low[0] - low[1] - low[2] > _LOOSE_ROWS:
+                elif sum(edges) - sum(low) > _LOOSE_ROWS and not banded:
                     break
                 low = min(low[0], edges[0]), min(low[1], edges[1]), min(low[2], edges[2])
                 high = max(high[0], edges[0]), max(high[1], edges[1]), max(high[2], edges[2])
@@ -300,6 +320,8 @@ def fit_carefully(
                 out.reach[which[i + lane]] = work[_RESULTS + LANES + lane]
                 for k in range(out.basis.shape[1]):
                     out.basis[which[i + lane], k] = work[_RESULTS + (2 + k) * LANES + lane]
+            if banded:
+                _give_band(work, tree, out.band, i // LANES, low[0], high[2])
             for r in range(len(out.requests)):
                 request = out.requests[r, 0], out.requests[r, 1], out.requests[r, 2]
                 _sum_window(work, tree, low, high, request)

@@ -25,6 +25,8 @@ from .search import (
 )
 from .windows import Groups, at_rows, merge_ties, take, weight_at, window_of
 
+MOST_ROWS_UNBINNED = 8192
+
 _BINS = 4096
 _FEWEST_BINS = 16  # In a window.
 _STRETCHES, _STRETCH = 24, 4096
@@ -107,7 +109,7 @@ def _coarse_problem(problem: Problem, size: int) -> Problem:
 def _minimise(problem: Problem) -> Floats:
     rows, groups = problem.y.size, problem.groups
     trials, fewest = np.empty((0, 3)), min(rows, problem.degree + 3)
-    if rows <= 2 * _BINS:
+    if rows <= MOST_ROWS_UNBINNED:
         return _search(problem, trials, full_plan(rows, problem.degree))
     size, most = max(1, groups.x.size // _BINS), rows
     while True:

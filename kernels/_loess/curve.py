@@ -14,7 +14,7 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine
-from .careful import SUMS, Results, fit_carefully
+from .careful import SUMS, Band, Results, fit_carefully
 from .sliding import slide
 from .tree import NODES, Tree, empty_tree, grow
 from .windows import Groups, Window, farthest, rows_about, search, weight_at
@@ -43,7 +43,8 @@ def evaluate_carefully(
 
 @portable
 def plain_results(fit: Floats, reach: Floats) -> Results:
-    return Results(fit, reach, np.empty((0, 3), np.int64), np.empty((0, 0, SUMS)), np.empty((0, 0)))
+    none, no_rows = np.empty((0, 0)), np.empty((0, 3), np.int64)
+    return Results(fit, reach, no_rows, np.empty((0, 0, SUMS)), none, Band(none, no_rows))
 
 
 @kernel

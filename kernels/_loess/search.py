@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, kernel, portable
+from .._jit import Floats, Ints, kernel, portable
 from .._linking import separate
 from .scores import Scores
 
@@ -140,3 +140,22 @@ def next_span_for_df(trials: Floats, rows: int, terms: int, df: float) -> float:
         guess = min(guess, high - 1 / rows) if high <= 1 else guess
     guess = guess if guess > 1 else max(round(guess * rows), 1) / rows
     return 0.0 if was_tried(trials, guess) else guess
+
+
+@kernel
+def advance_searches(
+    trials: Floats, tried: Ints, which: Ints, df: Floats, scores: Floats, plan: Plan, spans: Floats
+) -> None:
+    """Give the searches `which` the df and scores of their `spans`, and set their next ones.
+
+    Search s has `tried[s]` trials in `trials[s]`. Once it is over, its span is the negative of the
+    best, or NaN if none had a score.
+    """
+    for k, s in enumerate(which):
+        longer = with_trial(trials[s][: tried[s]], spans[s], df[k], scores[k])
+        tried[s], spans[s] = len(longer), next_span(longer, plan)
+        for i in range(len(longer)):
+            for column in range(3):
+                trials[s, i, column] = longer[i, column]
+        if not spans[s]:
+            spans[s] = -best_span(longer) if longer[best_trial(longer), 2] < np.inf else np.nan

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine
-from .careful import SUMS, Results
+from .careful import SUMS, Band, Results
 from .curve import evaluate_carefully, nodes_for
 from .tree import NODES_SQUARED, Tree, empty_tree, grow
 from .windows import Groups, Window, at_rows, weight_at
@@ -17,7 +17,9 @@ def local_sums(tree: Tree, window: Window, degree: int, targets: Floats, request
     """The `requests` of `careful.Results`, at sorted targets."""
     count = targets.size
     sums, basis = np.empty((count, len(requests), SUMS)), np.empty((count, 6))
-    out = Results(np.empty(count), np.empty(count), requests, sums, basis)
+    out = Results(
+        np.empty(count), np.empty(count), requests, sums, basis, Band(basis[:0], requests[:0])
+    )
     evaluate_carefully(tree, window, degree, targets, np.arange(count), 0, out)
     return out
 
