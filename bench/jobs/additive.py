@@ -50,50 +50,47 @@ def ours(text, family, frame):
     return fs.gam(text, frame, family).fitted
 
 
-def mgcv_rust(family, frame):
+def mgcv_rust(frame):
     from mgcv_rust import Gam
 
     x = frame.drop(columns="y")
-    model = Gam(list(x), k_default=BASIS, family=family, discrete=True)
+    model = Gam(list(x), k_default=BASIS, discrete=True)
     model.fit(x, frame.y.to_numpy())
     return model.predict(x)
 
 
-def pygam(family, frame):
-    from pygam import LinearGAM, LogisticGAM
+def pygam(frame):
+    from pygam import LinearGAM
 
     x = frame.drop(columns="y").to_numpy()
-    return (LinearGAM if family == "gaussian" else LogisticGAM)().fit(x, frame.y).predict_mu(x)
+    return LinearGAM().fit(x, frame.y).predict_mu(x)
 
 
-def contenders(terms, family, is_fixed):
+def job(terms, family, is_fixed, correlation=0.0, sizes=SIZES[1:], every_peer=False):
+    """`bam` is the fastest peer by far, so the slow ones run in one job each."""
     frame = f"frame <- data.frame(y, {', '.join(f'x{j}' for j in range(terms))})"
     basis = f', bs = "cr", k = {DF + 1}, sp = 1e-6' if is_fixed else f', bs = "cr", k = {BASIS}'
     bam = f"bam({formula(terms, basis)}, {family}, frame, discrete = TRUE)"
     text = formula(terms, f", {DF}" if is_fixed else "")
-    found = {
+    contenders = {
         OURS: Python(partial(ours, text, family), as_frame),
-        "mgcv::bam": R(f"fitted({bam})", f"library(mgcv); {frame}"),
+        "mgcv::bam": R(f"fitted({bam})", f"library(mgcv); {frame}", 1e6 if terms == 4 else 1e5),
     }
-    if terms == 4 and is_fixed:
-        found["R gam"] = R(f"fitted(gam({text}, {family}, frame))", f"library(gam); {frame}", 1e5)
-        found["pyGAM"] = Python(partial(pygam, family), as_frame, 1e5, "PYGAM_PYTHON")
-    elif terms == 4:
-        found["mgcv-rust"] = Python(partial(mgcv_rust, family), as_frame)
-    return found
-
-
-def job(terms, family, is_fixed, correlation):
+    if every_peer and is_fixed:
+        contenders["R gam"] = R(f"fitted(gam({text}, {family}, frame))", f"library(gam); {frame}")
+        contenders["pyGAM"] = Python(pygam, as_frame, python="PYGAM_PYTHON")
+    elif every_peer:
+        contenders["mgcv-rust"] = Python(mgcv_rust, as_frame)
     smoothness = f"df = {DF}" if is_fixed else "automatic"
     predictors = f"correlated at {correlation}" if correlation else "independent"
     return Job(
         "Additive models",
         f"{terms} smooths, {family}, {smoothness}, {predictors}",
-        SIZES,
+        sizes,
         partial(sample, terms=terms, correlation=correlation, family=family),
-        contenders(terms, family, is_fixed),
+        contenders,
         lambda d: d["truth"],
-        detailed=not correlation and terms == 4,
+        detailed=every_peer,
     )
 
 
@@ -115,13 +112,15 @@ WAGE = "y ~ s(year, 4) + s(age, 5) + education"
 R_WAGE = "library(gam); frame <- data.frame(y, year, age, education = factor(education))"
 
 JOBS = [
-    job(4, family, is_fixed, correlation)
-    for family in ("gaussian", "binomial")
-    for is_fixed in (True, False)
-    for correlation in (0.0, 0.9)
-]
-JOBS += [job(20, "gaussian", is_fixed, 0.0) for is_fixed in (True, False)]
-JOBS += [
+    job(4, "gaussian", True, every_peer=True),
+    job(4, "gaussian", False, every_peer=True),
+    job(4, "gaussian", True, 0.9),
+    job(4, "gaussian", False, 0.9, SIZES),
+    job(4, "binomial", True),
+    job(4, "binomial", True, 0.9),
+    job(4, "binomial", False),
+    job(4, "binomial", False, 0.9),
+    job(20, "gaussian", False, sizes=SIZES),
     Job(
         "Additive models",
         "Wage: two smooths and a factor",
@@ -132,5 +131,5 @@ JOBS += [
             "R gam": R(f"fitted(gam({WAGE}, data = frame))", R_WAGE),
         },
         detailed=False,
-    )
+    ),
 ]

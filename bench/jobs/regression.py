@@ -4,7 +4,7 @@ import numpy as np
 
 from ..job import OURS, Job, Python, R
 
-SIZES = 1_000, 1_000_000
+SIZES, SMALL = (1_000_000,), (100, 10_000)
 RIGHT = "a + b + c + d + cause + region"
 LEVELS = {"cause": 4, "region": 8}
 
@@ -53,7 +53,7 @@ def matrix(d):
 def refined(x, y, logistic=False):
     """Newton's method, with QR for its steps and extended precision for its gradient."""
     wide, coefficients = x.astype(np.longdouble), np.zeros(x.shape[1], np.longdouble)
-    for _ in range(8 if logistic else 3):
+    for _ in range(7 if logistic else 2):
         mean = 1 / (1 + np.exp(-(wide @ coefficients))) if logistic else wide @ coefficients
         root = np.sqrt(mean * (1 - mean)).astype(float)[:, None] if logistic else 1.0
         r = np.linalg.qr(x * root, mode="r")
@@ -90,16 +90,29 @@ def statsmodels(response, model):
 SPLINES = "score ~ bs(a, df=6) + bs(c, df=5) + cause"
 
 
-def fitted_splines(library, frame):
-    if library == OURS:
-        import fastsmooth as fs
+def our_splines(frame):
+    import fastsmooth as fs
 
-        model = fs.gam(SPLINES, frame)
-        return model.table, model.fitted
+    return fs.gam(SPLINES, frame)
+
+
+def their_splines(frame):
     import statsmodels.formula.api as smf
 
-    fit = smf.ols(SPLINES, frame).fit()
-    return fit.pvalues, fit.fittedvalues
+    return smf.ols(SPLINES, frame).fit()
+
+
+def as_polars(d):
+    import polars as pl
+
+    return pl.from_pandas(as_frame(d))
+
+
+def small_job(name, run, prepare, in_r, reference):
+    """On few rows R is several times faster than statsmodels, which serves as the reference."""
+    setup = f"library(splines); {R_FRAME}; fit <- lm({SPLINES}, frame)"
+    contenders = {OURS: Python(run, prepare), "R": R(in_r, setup)}
+    return Job("Regression", name, SMALL, sample, contenders, reference, detailed=False)
 
 
 def our_parts(periods):
@@ -133,21 +146,6 @@ JOBS = [
     ),
     Job(
         "Regression",
-        "Least squares on two B-spline bases and a factor",
-        SIZES,
-        sample,
-        {
-            OURS: Python(lambda frame: fitted_splines(OURS, frame)[1], as_frame),
-            "statsmodels": Python(lambda frame: fitted_splines("statsmodels", frame)[1], as_frame),
-            "R": R(
-                f"fit <- lm({SPLINES}, frame); summary(fit); fitted(fit)",
-                f"library(splines); {R_FRAME}",
-            ),
-        },
-        lambda d: fitted_splines("statsmodels", as_frame(d))[1],
-    ),
-    Job(
-        "Regression",
         "Logistic regression, 15 columns",
         SIZES,
         sample,
@@ -169,5 +167,26 @@ JOBS = [
             "R": R(R_DECOMPOSE, R_FRAME),
         },
         right_parts,
+    ),
+    small_job(
+        "Two B-spline bases and a factor: t values, from pandas",
+        lambda frame: our_splines(frame).table["statistic"],
+        as_frame,
+        f"coef(summary(lm({SPLINES}, frame)))[, 3]",
+        lambda d: their_splines(as_frame(d)).tvalues.iloc[np.r_[0, 4:15, 1:4]],
+    ),
+    small_job(
+        "The same model: prediction, from polars",
+        lambda ready: ready[0].predict(ready[1]),
+        lambda d: (our_splines(as_frame(d)), as_polars(d)),
+        "predict(fit, frame)",
+        lambda d: their_splines(as_frame(d)).fittedvalues,
+    ),
+    small_job(
+        "The same model: bands, from pandas",
+        lambda ready: ready[0].band(ready[1]),
+        lambda d: (our_splines(as_frame(d)), as_frame(d)),
+        'predict(fit, frame, interval = "confidence")[, 2:3]',
+        lambda d: their_splines(as_frame(d)).get_prediction().conf_int().T,
     ),
 ]

@@ -17,7 +17,7 @@ from .families import Family, find_family
 from .fitting import fit_sample
 from .formula.parser import caller_names, parse
 from .formula.sample import Sample, draw_sample, row_offset, row_weights
-from .formula.table import column_names, complete_rows, read_table
+from .formula.table import Table, column_names, read_table
 from .linear import combine, least_squares, row_lengths
 from .model import Model
 
@@ -117,15 +117,15 @@ def cross_validate(
     if len({formula.response.label for formula in parsed}) != 1:
         raise ValueError("Scores compare only for one response; pass formulas that share theirs.")
     table = read_table(data, list(dict.fromkeys(name for f in parsed for name in f.columns)))
-    shift, prior = row_offset(offset, data, len(table)), row_weights(weights, data, len(table))
-    used = complete_rows(table)
+    shift, prior = row_offset(offset, data, table.rows), row_weights(weights, data, table.rows)
+    used = table.complete_rows()
     for formula in parsed:
         used = draw_sample(formula, table, distribution, prior * used, shift).used
     has_smooths = any(term.smooth for formula in parsed for term in formula.terms)
     fold_of = None
     if folds is not None or has_smooths or not distribution.is_linear:
         count = min(_DEFAULT_FOLDS, int(used.sum())) if folds is None else folds
-        fold_of = _assign_folds(table[used], read_count(count, "folds", 2, used.sum()), seed)
+        fold_of = _assign_folds(table.where(used), read_count(count, "folds", 2, used.sum()), seed)
     method = "leave-one-out" if fold_of is None else f"{count}-fold"
     rows, notes = [], []
     with progress(len(parsed) * (1 if fold_of is None else count), "Validating", "fit") as bar:
@@ -142,13 +142,13 @@ def cross_validate(
     return pd.DataFrame(rows, columns=["formula", "df", "score", "se", "method"])
 
 
-def _assign_folds(table: pd.DataFrame, count: int, seed: int) -> Any:
+def _assign_folds(table: Table, count: int, seed: int) -> Any:
     """Folds of equal size that depend on the rows' contents and not on their order."""
     # Ranks are the same whichever library or type held a column.
-    columns = [table[name] for name in sorted(table.columns)]
+    columns = [table.columns[name] for name in sorted(table.columns)]
     ranks = [(c.astype(str) if c.dtype.kind == "O" else c).factorize(True)[0] for c in columns]
-    fold_of = np.empty(len(table), np.intp)
-    fold_of[np.lexsort(ranks)] = np.random.default_rng(seed).permutation(len(table)) % count
+    fold_of = np.empty(table.rows, np.intp)
+    fold_of[np.lexsort(ranks)] = np.random.default_rng(seed).permutation(table.rows) % count
     return fold_of
 
 

@@ -21,7 +21,7 @@ from .families import Family
 from .formula.design import Design
 from .formula.parser import caller_names, parse
 from .formula.sample import Mask, Sample, draw_sample, row_weights
-from .formula.table import column_names, read_column, read_table
+from .formula.table import Table, column_names, read_column, read_table
 from .formula.variable import Variable
 from .linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
 from .summary import as_html, as_text, number, paragraph
@@ -103,11 +103,11 @@ def decompose(
     if len(pair) != 2:
         raise ValueError("weights must be a column's name, or a pair: (before's, after's).")
     prior = np.r_[
-        row_weights(pair[0], before, len(tables[0]), "before"),
-        row_weights(pair[1], after, len(tables[1]), "after"),
+        row_weights(pair[0], before, tables[0].rows, "before"),
+        row_weights(pair[1], after, tables[1].rows, "after"),
     ]
     sample = draw_sample(parsed, _stack(*tables), Family(), prior, every_level=True)
-    split = int(sample.used[: len(tables[0])].sum())
+    split = int(sample.used[: tables[0].rows].sum())
     if split in (0, sample.y.size):
         raise ValueError(f"{'after' if split else 'before'} has no usable row; pass some.")
     samples = sample.subset(slice(split)), sample.subset(slice(split, None))
@@ -119,17 +119,17 @@ def decompose(
     return change
 
 
-def _stack(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+def _stack(before: Table, after: Table) -> Table:
     columns = {}
     for name in before.columns:
-        parts = [before[name], after[name]]
+        parts = [before.columns[name], after.columns[name]]
         declared = [part.cat.categories for part in parts if part.dtype == "category"]
         if declared and parts[0].dtype != parts[1].dtype:  # pandas would forget the levels' order.
             found = [pd.Index(part.dropna().unique()).sort_values() for part in parts]
             levels = declared[0].append([*declared, *found]).unique()
             parts = [part.astype(pd.CategoricalDtype(levels)) for part in parts]
         columns[name] = read_column(pd.concat(parts, ignore_index=True), name)
-    return pd.DataFrame(columns, copy=False)
+    return Table(columns, before.rows + after.rows)
 
 
 def _coding(samples: tuple[Sample, Sample], reference: Any) -> Floats:

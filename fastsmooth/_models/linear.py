@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from ..kernels._jit import Floats
 from ..kernels._models.triangle import triangle
@@ -29,7 +30,7 @@ class LeastSquares:
 def unit_scale(values: Floats) -> Floats:
     """For each row of `values`, the power of two that brings its largest entry near 1."""
     largest = np.maximum(values.max(axis=-1, initial=0.0), -values.min(axis=-1, initial=0.0))
-    return np.asarray(np.ldexp(1.0, -np.clip(np.frexp(largest)[1], -1000, 1000)))
+    return np.asarray(np.ldexp(1.0, -np.frexp(largest)[1].clip(-1000, 1000)))
 
 
 def least_squares(x: Floats, y: Floats, weights: Floats) -> LeastSquares:
@@ -54,13 +55,14 @@ def refit(q: Floats, y: Floats, weights: Floats) -> LeastSquares:
 
 def solve_triangle(r: Floats, aliased: NDArray[np.bool_]) -> LeastSquares:
     """Regress the last column of the small matrix `r` on those others that are not aliased."""
-    r = r[:, np.append(~aliased, True)]
+    r = r[:, np.append(~aliased, True)] if aliased.any() else r
     if np.tril(r, -1).any():
         r = triangle(r.T[:-1], r[:, -1], np.ones(len(r)), np.ones(r.shape[1]))
     rank = r.shape[1] - 1
+    solved, sides = np.zeros((aliased.size, rank + 1)), np.eye(rank, rank + 1)
+    sides[:, -1] = r[:rank, -1]
     # Elimination has nothing to eliminate in a triangle, so this is back substitution.
-    solved = np.zeros((aliased.size, rank + 1))
-    solved[~aliased] = np.linalg.solve(r[:rank, :rank], np.c_[np.eye(rank), r[:rank, -1]])
+    solved[~aliased] = np.linalg.solve(r[:rank, :rank], sides)
     return LeastSquares(solved[:, -1], solved[:, :-1], aliased)
 
 
@@ -68,6 +70,8 @@ def find_aliased(r: Floats) -> NDArray[np.bool_]:
     """Which columns of the small matrix `r` are combinations of those before them."""
     columns = np.ascontiguousarray(r.T)
     lengths = np.linalg.norm(columns, axis=1)
+    if _is_clearly_independent(r, lengths):
+        return np.zeros(len(columns), bool)
     aliased = np.ones(len(columns), bool)
     # The orthonormal directions so far, and how each is made of the columns.
     directions, recipes = np.zeros_like(columns), np.zeros((len(columns), len(columns)))
@@ -85,6 +89,14 @@ def find_aliased(r: Floats) -> NDArray[np.bool_]:
             aliased[k] = False
             rank += 1
     return aliased
+
+
+def _is_clearly_independent(r: Floats, lengths: Floats) -> bool:
+    """The test of `find_aliased` on all columns at once, with room to spare."""
+    if not lengths.all() or len(r) < lengths.size:
+        return False
+    recipes, singular = lapack.dtrtri(lapack.dgeqrf(r / lengths)[0][: lengths.size])
+    return not singular and bool(np.abs(np.triu(recipes)).sum(axis=0).max() < 0.01 / _ROUNDING)
 
 
 def orthonormalise(x: Floats, root: Floats) -> Floats:

@@ -17,10 +17,12 @@ from .fitting import fit_sample
 from .formula.design import Encoded
 from .formula.parser import caller_names, parse
 from .formula.sample import Mask, Sample, draw_sample, row_offset, row_weights
-from .formula.table import column_names, complete_rows, read_table, take_rows
+from .formula.table import Table, column_names, read_table
 from .formula.variable import gaps
 from .linear import row_lengths
 from .summary import Summary, smooth_table
+
+_TABLE_COLUMNS = pd.Index(["estimate", "se", "statistic", "p_value"])
 
 
 def gam(
@@ -55,8 +57,8 @@ def fit_model(
     distribution = find_family(family)
     parsed = parse(formula, column_names(data), context, weights, offset)
     table = read_table(data, parsed.columns)
-    shift = row_offset(offset, data, len(table))
-    sample = draw_sample(parsed, table, distribution, row_weights(weights, data, len(table)), shift)
+    shift = row_offset(offset, data, table.rows)
+    sample = draw_sample(parsed, table, distribution, row_weights(weights, data, table.rows), shift)
     index = data.index if isinstance(data, pd.DataFrame) else None
     return Model(distribution, table, index, shift, sample, fit_sample(sample, distribution))
 
@@ -72,7 +74,7 @@ class Model:
     def __init__(
         self,
         family: Family,
-        table: pd.DataFrame,
+        table: Table,
         index: pd.Index | None,
         offset: Floats | None,
         sample: Sample,
@@ -101,18 +103,17 @@ class Model:
     @property
     def coef(self) -> pd.Series:
         """The coefficients, NaN where aliased. That of a smooth is the slope of its linear part."""
-        values = np.where(self._estimate.aliased, np.nan, self._estimate.coefficients)
-        return pd.Series(values, self._sample.design.names, name="estimate")
+        return pd.Series(self._coefficients, self._sample.design.names, name="estimate")
 
     @property
     def table(self) -> pd.DataFrame:
         """Each coefficient's `estimate`, `se`, t or z `statistic` and two-sided `p_value`."""
-        estimate, lengths = self.coef.to_numpy(), row_lengths(self._coefficient_root)
+        estimate, lengths = self._coefficients, row_lengths(self._coefficient_root)
         se = self.sigma * lengths
         statistic = estimate / (np.maximum(self.sigma, self._rounding) * lengths)
         p_value = 2 * special.stdtr(self._t_df, -np.abs(statistic))
-        columns = {"estimate": estimate, "se": se, "statistic": statistic, "p_value": p_value}
-        return pd.DataFrame(columns, self._sample.design.names)
+        values = np.array([estimate, se, statistic, p_value]).T
+        return pd.DataFrame(values, self._sample.design.names, _TABLE_COLUMNS.copy(), copy=False)
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -133,7 +134,7 @@ class Model:
     @property
     def residuals(self) -> Any:
         """The response less `fitted`, and NaN in rows that were left out."""
-        residuals = np.full(len(self._table), np.nan)
+        residuals = np.full(self._table.rows, np.nan)
         residuals[self._sample.used] = self._sample.y - self._family.mean(self._eta)
         return self._labelled(residuals)
 
@@ -144,24 +145,8 @@ class Model:
         if the model was given its own as an array.
         """
         check_choice(scale, "scale", ("response", "link"))
-        if new is not None and offset is None and self._offset is not None:
-            raise ValueError("The model was fitted with an offset array; pass offset= for new.")
-
-        def predictor(encoded: Encoded, rows: int) -> Floats:
-            if encoded is self._sample.encoded:
-                return self._eta.copy()
-            shift = self._sample.design.offset(encoded, rows)
-            return self._estimate.predictor(encoded, rows) + shift
-
-        eta = self._on_rows(new, predictor)
-        if new is None and self._offset is not None:
-            eta += np.where(self._sample.used, 0.0, self._offset)
-        if offset is not None:
-            shift = row_offset(offset, new, eta.size)
-            if new is None or self._offset is None or shift is None:
-                raise ValueError("Pass offset only with new rows, as an array, if the fit had one.")
-            eta += shift
-        return eta if scale == "link" else self._family.mean(eta)
+        [eta] = self._link(new, offset, with_se=False)
+        return np.asarray(eta if scale == "link" else self._family.mean(eta))
 
     def se(self, new: Any = None) -> Floats:
         """The standard error of the linear predictor."""
@@ -184,7 +169,7 @@ class Model:
         check_choice(kind, "kind", ("confidence", "prediction") if is_linear else ("confidence",))
         check_choice(scale, "scale", ("response", "link"))
         multiple = self._multiple(level)
-        eta, se = self.predict(new, "link", offset=offset), self.se(new)
+        eta, se = self._link(new, offset, with_se=True)
         half = multiple * (np.hypot(se, self.sigma) if kind == "prediction" else se)
         if scale == "link":
             return eta - half, eta + half
@@ -240,7 +225,7 @@ class Model:
         return plot_terms(self, terms, ax, Style(self._multiple(level), residuals, rug, surface))
 
     def __repr__(self) -> str:
-        left_out = len(self._table) - self.n
+        left_out = self._table.rows - self.n
         rows = f"n={self.n}" + (f" ({left_out} left out)" if left_out else "")
         fit = f"df={self.df:.4g}, deviance={self.deviance:.7g}"
         return f"Model({self.formula!r}, family={self.family!r}, {rows}, {fit})"
@@ -248,6 +233,10 @@ class Model:
     @property
     def _eta(self) -> Floats:
         return self._estimate.scored.eta
+
+    @property
+    def _coefficients(self) -> Floats:
+        return np.where(self._estimate.aliased, np.nan, self._estimate.coefficients)
 
     @property
     def _t_df(self) -> float:
@@ -277,23 +266,46 @@ class Model:
             raise ValueError(f"level is {level}; pass a number between 0 and 1, such as 0.95.")
         return float(special.stdtrit(self._t_df, (1 + level) / 2))
 
+    def _link(self, new: Any, offset: Any, with_se: bool) -> Floats:
+        """The linear predictor as one row, and on request its standard error as another."""
+        sample, estimate = self._sample, self._estimate
+        if new is not None and offset is None and self._offset is not None:
+            raise ValueError("The model was fitted with an offset array; pass offset= for new.")
+
+        def evaluate(encoded: Encoded, rows: int) -> Floats:
+            eta = self._eta
+            if encoded is not sample.encoded:
+                eta = estimate.predictor(encoded, rows) + sample.design.offset(encoded, rows)
+            se = [self.sigma * np.sqrt(estimate.variance(encoded, rows))] if with_se else []
+            return np.array([eta, *se])
+
+        values = self._on_rows(new, evaluate)
+        if new is None and self._offset is not None:
+            values[0] += np.where(sample.used, 0.0, self._offset)
+        if offset is not None:
+            shift = row_offset(offset, new, values.shape[1])
+            if new is None or self._offset is None or shift is None:
+                raise ValueError("Pass offset only with new rows, as an array, if the fit had one.")
+            values[0] += shift
+        return values
+
     def _on_rows(self, new: Any, function: Callable[[Encoded, int], Floats]) -> Floats:
         """`function` of the encoded rows of `new`, along its last axis, with NaN in the gaps."""
         sample, needed = self._sample, self._sample.design.formula.predictor_columns
         parts: list[tuple[Mask, Floats]] = []
-        if new is None and self.n == len(self._table):
+        if new is None and self.n == self._table.rows:
             return function(sample.encoded, self.n)
         if new is None:
             parts.append((sample.used, function(sample.encoded, self.n)))
-            table = self._table[needed]
+            table = self._table.select(needed)
             wanted = ~sample.used & all(v.carries_over for v in sample.design.variables.values())
         else:
             table = read_table(new.to_dict() if isinstance(new, pd.Series) else new, needed, "new")
-            wanted = np.ones(len(table), bool)
+            wanted = np.ones(table.rows, bool)
         if wanted.any():
-            wanted &= complete_rows(table)
+            wanted &= table.complete_rows()
         if wanted.any():
-            encoded = sample.design.encode(take_rows(table, wanted), strict=new is not None)
+            encoded = sample.design.encode(table.where(wanted), strict=new is not None)
             known = np.ones(wanted.sum(), bool)
             for source, values in encoded.items():
                 known &= ~(lost := gaps(values))
@@ -309,7 +321,7 @@ class Model:
         if not parts:
             nothing = sample.subset(slice(0, 0)).encoded
             parts.append((wanted, function(nothing, 0)))
-        result = np.full((*parts[0][1].shape[:-1], len(table)), np.nan)
+        result = np.full((*parts[0][1].shape[:-1], table.rows), np.nan)
         for rows, values in parts:
             result[..., rows] = values
         return result

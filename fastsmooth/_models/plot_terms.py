@@ -11,7 +11,7 @@ from .._inputs import NUMBERS, Axis, check_choice, read_predictor
 from .._plot import CURVE_COLOUR, DATA_COLOUR, draw_data, for_display, label_x, literal
 from ..kernels._jit import Floats
 from .formula.design import Block
-from .formula.table import holds_labels, take_rows
+from .formula.table import Table, holds_labels
 from .formula.variable import gaps, show
 from .model import Model
 
@@ -36,7 +36,7 @@ def plot_terms(model: Model, terms: Any, ax: Any, style: Style) -> Any:
         check_choice(label, "terms", blocks)
     if not labels:
         raise ValueError(f"{model.formula!r} has no terms to draw.")
-    table = take_rows(model._table, model._sample.used)
+    table = pd.DataFrame(model._table.where(model._sample.used).columns)
     panels = [_Panel(model, blocks[label], table, style) for label in labels]
     axes = _new_axes(panels) if ax is None else np.ravel(ax)
     if len(axes) < len(panels):
@@ -161,7 +161,8 @@ class _Panel:
         table = rows.reset_index(drop=True)
         for name, values in changes.items():
             table[name] = values.reset_index(drop=True)
-        encoded = {v.expression.source: v.apply(table, False) for v in self.block.variables}
+        grid = Table(dict(table.items()), len(table))
+        encoded = {v.expression.source: v.apply(grid, False) for v in self.block.variables}
         known = ~np.logical_or.reduce([gaps(values) for values in encoded.values()])
         both = np.full((2, len(table)), np.nan)
         both[:, known] = self._with_band(encoded, np.flatnonzero(known))

@@ -105,7 +105,8 @@ def _on_unit_interval(inner: Floats, outer: Floats, degree: int, mix: Floats) ->
     from scipy.interpolate import BSpline
 
     ends = np.ones(degree + 1)
-    return BSpline(np.r_[0 * ends, _to_unit(inner, outer), ends], mix, degree)
+    knots = np.concatenate([0 * ends, _to_unit(inner, outer), ends])
+    return BSpline.construct_fast(knots, np.ascontiguousarray(mix), degree)
 
 
 def _combine(inner: Floats, outer: Floats, degree: int, mix: Floats, x: Floats) -> Floats:

@@ -26,7 +26,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """The features under their own names, or as x0, x1 and so on. A frame may hold factors."""
         if _has_more_than_numbers(x):
             validate_data(self, x, reset=reset, skip_check_array=True)
-            x = read_table(x, list(map(str, x.columns)), "X")
+            x = pd.DataFrame(read_table(x, list(map(str, x.columns)), "X").columns)
             if x.isna().any(axis=None):
                 raise ValueError("X has missing values (NaN); drop or impute them first.")
         else:

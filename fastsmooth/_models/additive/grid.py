@@ -41,11 +41,11 @@ class Modes:
         """The lam at which those shares sum to `nonlinear_df`, or come nearest to it."""
         if nonlinear_df <= 0 or not self.smoothness.size:
             return np.inf
-        low, high = np.log(self.smoothness[[-1, 0]]) + np.array([-25, 25])
+        low, high = np.log(self.smoothness[-1]) - 25, np.log(self.smoothness[0]) + 25
         for _ in range(6):
-            logs = np.linspace(low, high, 33)
+            logs = low + (high - low) / 32 * np.arange(33)
             dfs = (self.smoothness / (self.smoothness + np.exp(logs)[:, None])).sum(axis=1)
-            at = np.clip((dfs > nonlinear_df).sum(), 1, 32)
+            at = min(max(int((dfs > nonlinear_df).sum()), 1), 32)
             low, high = logs[at - 1], logs[at]
         return float(np.exp(low))
 
@@ -159,7 +159,9 @@ def choose_edges(x: Floats, counts: NDArray[Any] | None, cells: int, crowding: f
     x, middles = x[kept], kept if counts is None else (np.cumsum(counts) - counts / 2)[kept]
     lengths = (np.diff(x) / (x[-1] - x[0])) ** (1 - crowding) * np.diff(middles) ** crowding
     for _ in range(30):  # However wide, a gap in the data needs one cell only.
-        lengths = np.minimum(lengths, 1.01 * lengths.sum() / cells)
+        if lengths.max() <= (most := 1.01 * lengths.sum() / cells):
+            break
+        lengths = np.minimum(lengths, most)
     along = np.r_[0, np.cumsum(lengths)]
     wanted = np.interp(np.linspace(0, along[-1], cells + 1), along, np.arange(x.size))
     # A cubic across a wide gap has huge coefficients, which would cancel at rows in its cell.

@@ -88,9 +88,10 @@ class Expression:
         self.columns: dict[str, str] = {}
         self._borrowed: dict[str, Any] = {}
         tree = ast.parse(source, mode="eval")
-        calls = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
-        own = {getattr(node, "arg", None) for node in ast.walk(tree) if isinstance(node, ast.arg)}
-        words = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        nodes = list(ast.walk(tree.body))
+        calls = [node.func for node in nodes if isinstance(node, ast.Call)]
+        words = [node for node in nodes if isinstance(node, ast.Name)]
+        own = {node.arg for node in nodes if isinstance(node, ast.arg)}
         own |= {node.id for node in words if isinstance(node.ctx, ast.Store)}
         for node in words:
             if node.id not in own and not (node in calls and node.id in _BUILT_IN):
@@ -111,7 +112,7 @@ class Expression:
                 raise ValueError(f"{self.label} calls {word}, which is not defined here.")
             raise no_such_column(column, names.columns)
 
-    def evaluate(self, table: Any, memory: dict[int, Any]) -> Any:
+    def evaluate(self, table: Mapping[str, pd.Series], memory: dict[int, Any]) -> Any:
         """The value on `table`. An empty `memory` is filled, and a filled one is obeyed."""
         if self.source in self.columns:
             return table[self.columns[self.source]]

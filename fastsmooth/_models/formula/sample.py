@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ..._inputs import as_column, read_numbers, read_weights
@@ -16,7 +15,7 @@ from ..families import Family
 from .design import Block, Design, Encoded
 from .expression import Expression
 from .parser import Formula
-from .table import complete_rows, read_table, take_rows
+from .table import Table, read_table
 from .variable import Values, Variable, gaps, show
 
 Mask = NDArray[np.bool_]
@@ -58,7 +57,7 @@ def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> F
     if weights is None:
         return np.broadcast_to(1.0, rows)
     if isinstance(weights, str):
-        weights = read_table(data, [weights], argument)[weights]
+        weights = read_table(data, [weights], argument).columns[weights]
     else:
         check_aligned(data=data, weights=weights)
     return as_column(read_weights(weights), "weights", rows)
@@ -74,20 +73,20 @@ def row_offset(offset: Any, data: Any, rows: int) -> Floats | None:
 
 def draw_sample(
     formula: Formula,
-    table: pd.DataFrame,
+    table: Table,
     family: Family,
     weights: Floats,
     offset: Floats | None = None,
     every_level: bool = False,
 ) -> Sample:
     """Leave out the unusable rows, and only then let bases and factors learn from the rest."""
-    used = complete_rows(table) & (weights > 0)
+    used = table.complete_rows() & (weights > 0)
     if offset is not None:
         used &= ~np.isnan(offset)
     expressions = {expression.source: expression for expression in formula.predictors}
     lagged: set[str] = set()  # Such as x.shift(1): each row dropped for it would cost another.
 
-    def learn(expression: Expression, rows: pd.DataFrame) -> tuple[Variable, Values]:
+    def learn(expression: Expression, rows: Table) -> tuple[Variable, Values]:
         if expression.source not in lagged:
             values = (variable := Variable(expression)).learn(rows)
             if variable.carries_over or not gaps(values).any():
@@ -98,10 +97,10 @@ def draw_sample(
     while True:
         if not used.any():
             raise ValueError(
-                f"None of the {len(table)} rows is usable; a row needs a positive weight and a "
+                f"None of the {table.rows} rows is usable; a row needs a positive weight and a "
                 f"value for everything in {formula.text!r}."
             )
-        rows = take_rows(table, used)
+        rows = table.where(used)
         response, observed = learn(formula.response, rows)
         variables, encoded = {}, {}
         for source, expression in expressions.items():

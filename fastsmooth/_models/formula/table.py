@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,37 @@ from ..._inputs import read_predictor
 from ..._labels import check_aligned, is_instance
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns numbered from 0. A DataFrame would cost more than a small fit does."""
+
+    columns: dict[str, pd.Series]
+    rows: int
+
+    def select(self, names: Collection[str]) -> "Table":
+        return Table({name: self.columns[name] for name in names}, self.rows)
+
+    def take(self, rows: NDArray[Any]) -> "Table":
+        """The rows at these positions."""
+        taken = {name: c.take(rows).reset_index(drop=True) for name, c in self.columns.items()}
+        return Table(taken, rows.size)
+
+    def where(self, wanted: NDArray[np.bool_]) -> "Table":
+        return self if wanted.all() else self.take(np.flatnonzero(wanted))
+
+    def complete_rows(self) -> NDArray[np.bool_]:
+        complete = np.ones(self.rows, bool)
+        for column in self.columns.values():
+            values = bare(column)
+            complete &= ~np.asarray(column.array.isna() if values is column else np.isnan(values))
+        return complete
+
+
+def bare(value: Any) -> Any:
+    """The array behind a Series of float64, which is quicker to read. Anything else as it is."""
+    return value.values if type(value) is pd.Series and value.dtype == np.float64 else value
 
 
 def column_names(data: Any, argument: str = "data") -> dict[str, Any]:
@@ -33,7 +65,7 @@ def no_such_column(name: str, present: Collection[str], argument: str = "data") 
     return ValueError(f"{argument} has no column {name!r}; {hint}")
 
 
-def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.DataFrame:
+def read_table(data: Any, names: Collection[str], argument: str = "data") -> Table:
     """The named columns, numbered from 0, with numbers as float64 so that no power overflows.
 
     In a dict, a single value stands for a constant column.
@@ -43,7 +75,8 @@ def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.
         if name not in keys:
             raise no_such_column(name, keys, argument)
     given = {name: data[keys[name]] for name in names}
-    check_aligned(**given)
+    if isinstance(data, Mapping):
+        check_aligned(**given)
     rows = max((len(values) for values in given.values() if is_list_like(values)), default=1)
     columns = {
         name: read_column(values if is_list_like(values) else [values] * rows, name)
@@ -52,9 +85,9 @@ def read_table(data: Any, names: Collection[str], argument: str = "data") -> pd.
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"The columns of {argument} have lengths {lengths}; make them equal.")
-    if columns:
-        return pd.DataFrame(columns, copy=False)
-    return pd.DataFrame(index=range(len(data[next(iter(keys.values()))]) if keys else 0))
+    if not columns:
+        rows = len(data[next(iter(keys.values()))]) if keys else 0
+    return Table(columns, rows)
 
 
 def read_column(values: Any, name: str) -> pd.Series:
@@ -70,7 +103,7 @@ def read_column(values: Any, name: str) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if column.dtype.kind in "iufc" or found in _NUMBERS:
-        numbers, axis = read_predictor(column, name)
+        numbers, axis = read_predictor(bare(column), name)
         if not axis.origin:  # Otherwise these are integers that floats cannot tell apart.
             # pandas copies a shared column before it is changed, and NumPy does not.
             shared = isinstance(values, pd.Series) and column.dtype == np.float64
@@ -102,14 +135,3 @@ def _as_series(values: Any, name: str) -> pd.Series:
 def holds_labels(dtype: Any) -> bool:
     """Whether a column of this type, once read, is a factor: text, categories or booleans."""
     return dtype.kind in "bOUST"
-
-
-def complete_rows(table: pd.DataFrame) -> NDArray[np.bool_]:
-    complete = np.ones(len(table), bool)
-    for _, column in table.items():
-        complete &= ~np.asarray(column.array.isna())
-    return complete
-
-
-def take_rows(table: pd.DataFrame, wanted: NDArray[np.bool_]) -> pd.DataFrame:
-    return table if wanted.all() else table[wanted].reset_index(drop=True)

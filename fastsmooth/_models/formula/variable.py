@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from formulaic import FactorValues
 from numpy.typing import NDArray
 
 from ..._inputs import Axis, read_predictor
 from ...basis import Basis
 from ...kernels._jit import Floats
 from .expression import C, Expression
-from .table import holds_labels, read_column
+from .table import Table, bare, holds_labels, read_column
 
 # Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
 Values = NDArray[Any]
@@ -32,7 +33,7 @@ class Variable:
         self.reference: Any = None
         self._memory: dict[int, Any] = {}
 
-    def learn(self, table: pd.DataFrame, rows: NDArray[np.bool_] | None = None) -> Values:
+    def learn(self, table: Table, rows: NDArray[np.bool_] | None = None) -> Values:
         """The values on the training rows: all of `table`, or only `rows` once it is evaluated."""
         value = self._evaluate(table)
         if rows is not None:
@@ -54,7 +55,7 @@ class Variable:
             self.carries_over = self._is_row_by_row(table, values)
         return values
 
-    def apply(self, table: pd.DataFrame, strict: bool = True) -> Values:
+    def apply(self, table: Table, strict: bool = True) -> Values:
         """The values on new rows. Unless `strict`, an unseen level counts as missing."""
         if not self.carries_over:
             raise ValueError(
@@ -92,18 +93,19 @@ class Variable:
             )
         return levels.index(level)
 
-    def _evaluate(self, table: pd.DataFrame) -> Any:
-        value = self.expression.evaluate(table, self._memory)
-        value = getattr(value, "__wrapped__", value)  # Formulaic's transforms return a proxy.
+    def _evaluate(self, table: Table) -> Any:
+        value = self.expression.evaluate(table.columns, self._memory)
+        if isinstance(value, FactorValues):  # Formulaic's transforms return a proxy.
+            value = value.__wrapped__
         if isinstance(value, dict):
             value = pd.DataFrame({name: np.asarray(column) for name, column in value.items()})
         inner = value.values if isinstance(value, C) else value
-        if not self.expression.columns or np.shape(inner)[:1] != (len(table),):
+        if not self.expression.columns or np.shape(inner)[:1] != (table.rows,):
             raise ValueError(
-                f"{self.label} does not give one value for each of the {len(table)} rows; "
+                f"{self.label} does not give one value for each of the {table.rows} rows; "
                 "build it from the data's columns."
             )
-        return value
+        return bare(value)
 
     def _as_columns(self, numbers: Floats) -> Floats:
         if numbers.ndim > 2:
@@ -118,11 +120,11 @@ class Variable:
                 lookup[code] = known[level] if level in known else self.position(level)
         return lookup[codes]
 
-    def _is_row_by_row(self, table: pd.DataFrame, values: Values) -> bool:
+    def _is_row_by_row(self, table: Table, values: Values) -> bool:
         """Whether a few rows, evaluated without the others, keep their values."""
-        rows = np.unique(np.linspace(0, len(table) - 1, 9).astype(int)[1:-1])
+        rows = np.unique(np.linspace(0, table.rows - 1, 9).astype(int)[1:-1])
         try:
-            again = self.apply(table.iloc[rows].reset_index(drop=True))
+            again = self.apply(table.take(rows))
         except Exception:  # The user's code may need more rows, in any way.
             return False
         before = values[..., rows]
@@ -165,11 +167,11 @@ def _factorize(value: Any, label: str) -> tuple[Values, dict[int, Any]]:
         return codes, _occurring(codes, list(value.levels))
     if np.ndim(value) != 1:
         raise ValueError(f"{label} has shape {np.shape(value)}; a factor is one column.")
-    column = pd.Series(value, copy=False)
+    column = value if isinstance(value, pd.Series) else pd.Series(value, copy=False)
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.array.codes.astype(np.intp)
         return codes, _occurring(codes, column.cat.categories.tolist())
-    codes, levels = column.factorize()
+    codes, levels = column.array.factorize()
     return codes, dict(enumerate(levels.tolist()))
 
 
