@@ -1,18 +1,20 @@
 """Local regression on one predictor."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from .._inputs import read_number
+from .._inputs import NUMBERS, is_plain, read_number
 from .._sample import Sample, sorted_rows
 from ..kernels._jit import Floats, Ints
 from ..kernels._loess.choice import span_by_df, span_by_robust_criterion
 from ..kernels._loess.curve import (
     evaluate,
     evaluate_carefully,
+    evaluate_one,
     group_matrix,
     nodes_for,
     plain_results,
@@ -126,6 +128,24 @@ class LoessFit(LocalFit):
     @cached_property
     def _tree(self) -> Tree:
         return grow(empty_tree(self._groups, 2, nodes_for(self._smoother.window, self.n, NODES)))
+
+    @cached_property
+    def _fields(self) -> tuple[Any, ...]:
+        return *self._tree, *self._smoother.window, self.degree
+
+    def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The curve, or if `deriv` is 1 the local slope, at `x_new` (by default, at each row).
+
+        With dates or durations as x, slopes are per second.
+        """
+        # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
+        scalar = isinstance(x_new, float)
+        if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1):
+            point = x_new if scalar else x_new[0]
+            if self._sample.axis is NUMBERS and math.isfinite(point):
+                value = evaluate_one(point, int(deriv), *self._fields)
+                return np.float64(value) if scalar else np.array([value])
+        return super().__call__(x_new, deriv)
 
     def se(self, x_new: Any = None) -> Any:
         if x_new is not None or self._sample.left_out is not None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._inputs import as_column, read_numbers, read_predictor, read_weights
 from .._labels import check_aligned, labels_of, name_of
+from ..kernels._grouping import count_groups, deal_rows, sort_groups
 from ..kernels._jit import Floats, Ints
 from ..kernels._queries import Queries
 from .batch import Batch
@@ -36,8 +37,8 @@ class Groups(Batch):
             raise ValueError(
                 f"by holds {labels[known < 0].tolist()[0]!r}, which is not a fitted group."
             )
-        rows, count = _group_rows(x, np.append(known, -1)[codes], self.count.size)
-        return Queries(x[rows], np.append(0, count.cumsum()), False), rows
+        rows, points, count = _group_rows(x, np.append(known, -1)[codes], self.count.size)
+        return Queries(points, np.append(0, count.cumsum()), False), rows
 
 
 def read_groups(x: Any, y: Any, weights: Any, by: Any) -> Groups:
@@ -47,7 +48,7 @@ def read_groups(x: Any, y: Any, weights: Any, by: Any) -> Groups:
     ys = as_column(read_numbers(y, "y"), "y", xs.size)
     check_aligned(x=x, y=y, weights=weights, by=by)
     codes, labels = _factorize(by, xs.size)
-    rows, count = _group_rows(xs, codes, len(labels))
+    rows, kept, count = _group_rows(xs, codes, len(labels))
     if not rows.size:
         raise ValueError(f"x and by have no usable row among {xs.size}; pass rows that have both.")
     ws = np.empty(0)
@@ -55,7 +56,7 @@ def read_groups(x: Any, y: Any, weights: Any, by: Any) -> Groups:
         ws = np.nan_to_num(as_column(read_weights(weights), "weights", xs.size)[rows], copy=False)
     first = count.cumsum() - count
     return Groups(
-        x=xs[rows],
+        x=kept,
         y=ys[rows],
         w=ws,
         x_first=first,
@@ -91,19 +92,14 @@ def _factorize(by: Any, rows: int) -> tuple[Ints, Any]:
     return codes, labels
 
 
-def _group_rows(x: Floats, codes: Ints, groups: int) -> tuple[Ints, Ints]:
-    """The rows that have an x and a group, by group and then x; and the size of each group."""
-    rows = np.flatnonzero((codes >= 0) & ~np.isnan(x))
-    count = np.bincount(codes[rows], minlength=groups)
-
-    def by_group(rows: Ints) -> Ints:
-        # One sort of packed keys is several times quicker than a stable argsort.
-        bits = rows.size.bit_length()
-        keys = codes[rows] << bits | np.arange(rows.size)
-        return rows[np.sort(keys) & (1 << bits) - 1]  # type: ignore[no-any-return]
-
-    grouped = by_group(rows)
-    falls = np.flatnonzero(np.diff(x[grouped]) < 0) + 1
-    if falls.size < groups and np.isin(falls, count.cumsum()).all():
-        return grouped, count
-    return by_group(rows[np.argsort(x[rows])]), count
+def _group_rows(x: Floats, codes: Ints, groups: int) -> tuple[Ints, Floats, Ints]:
+    """The rows that have an x and a group, by group and then x; their x; the size of each group."""
+    x, codes = np.require(x, None, ["C", "W"]), np.require(codes, np.int64, ["C", "W"])
+    count = count_groups(x, codes, groups)
+    bounds, unsorted = np.append(0, count.cumsum()), np.zeros(1, np.int64)
+    rows, dealt = np.empty(bounds[-1], np.int64), np.empty(bounds[-1])
+    deal_rows(x, codes, rows[:0], bounds.copy(), rows, dealt)
+    sort_groups(groups, 5.0 * rows.size, bounds, rows, dealt, unsorted)
+    if unsorted[0]:
+        deal_rows(x, codes, np.argsort(x), bounds, rows, dealt)
+    return rows, dealt, count

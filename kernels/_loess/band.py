@@ -38,7 +38,7 @@ def find_operator(rows: Rows, s: int, work: Floats, span: float, degree: int) ->
     width = min(size, 2 * (window.size + LANES))
     band = Band(np.empty((batches, width * LANES)), np.empty((batches, 2), np.int64))
     fit, reach, requests, sums, basis, _ = plain_results(np.empty(size), np.empty(size))
-    out, tree = Results(fit, reach, requests, sums, basis, band), empty_tree(groups, 2, np.int64(0))
+    out, tree = Results(fit, reach, requests, sums, basis, band), empty_tree(groups, 2, 0)
     fit_carefully(1, 0.0, 1, tree, window, groups.x, np.arange(size), degree, 0, out)
     return Operator(series, band, at_rows(reach, groups.starts))
 

@@ -13,14 +13,16 @@ again. The result is linear in y: the choice between the two paths never depends
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
-from .._linking import routine
+from .._linking import routine, separate
 from .careful import SUMS, Band, Results, fit_carefully
-from .sliding import slide
+from .sliding import DOUBTFUL, slide
 from .tree import NODES, Tree, empty_tree, grow
 from .windows import Groups, Window, farthest, rows_about, search, weight_at
 
 _SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
 _SMALLEST_WINDOW_FOR_BLOCKS = 400
+_SMALLEST_WINDOW_TO_SLIDE = 24  # In a smaller one, `LANES` targets span more than a bandwidth.
+_FEW = 2048  # Too few targets for pieces or threads.
 
 
 @portable
@@ -82,6 +84,29 @@ def _groups_near(groups: Groups, window: Window, targets: Floats, which: Ints) -
     return Groups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
 
 
+@separate
+@kernel
+def _evaluate_few(
+    groups: Groups,
+    window: Window,
+    degree: int,
+    targets: Floats,
+    deriv: int,
+    fit: Floats,
+    reach: Floats,
+) -> None:
+    """Both paths in one call, since calls from Python would take longer than so small a fit."""
+    rows = groups.x, groups.w, groups.y
+    if window.size >= _SMALLEST_WINDOW_TO_SLIDE:
+        slide(1, 0.0, 1, rows, window.far, window.stretch, targets, degree, deriv, fit, reach)
+    else:
+        reach.fill(DOUBTFUL)
+    which = _doubtful(reach)
+    if which.size:
+        tree, out = empty_tree(groups, 2, 0), plain_results(fit, reach)
+        fit_carefully(1, 0.0, 1, tree, window, targets, which, degree, deriv, out)
+
+
 @routine
 def evaluate_into(
     groups: Groups,
@@ -94,6 +119,9 @@ def evaluate_into(
 ) -> None:
     """`evaluate`, into arrays of the targets' size."""
     size = window.size
+    if size <= _SMALLEST_WINDOW_FOR_BLOCKS and max(targets.size, groups.x.size) <= _FEW:
+        _evaluate_few(groups, window, degree, targets, deriv, fit, reach)
+        return
     # Each piece begins by summing a whole window. An even number of them suits two threads.
     share = max(2048.0, 0.28 * size * targets.size / groups.x.size)
     pieces = 1 if targets.size <= share else 2 * int(0.5 * targets.size / share + 0.99)
@@ -140,3 +168,20 @@ def group_matrix(groups: Groups, window: Window, degree: int) -> Floats:
         evaluate_into(Groups(x, w, y, starts), window, degree, x, 0, columns[j], reach)
         y[j] = 0.0
     return columns.T
+
+
+@kernel
+def evaluate_one(
+    target: float, deriv: int, x: Floats, values: Floats, places: Floats, level: float,
+    near: Floats, far: Floats, stretch: float, size: int, degree: int,
+) -> float:  # fmt: skip
+    """The fit at a finite target, given the fields of a `Tree` and a `Window`.
+
+    Python passes those several times faster than it does the tuples themselves.
+    """
+    three, only = np.empty(3), np.empty(1, np.int64)
+    three[0], only[0] = target, 0
+    tree, window = Tree(x, values, places, level), Window(near, far, stretch, size)
+    out = plain_results(three[1:], three[2:])
+    fit_carefully(1, 0.0, 1, tree, window, three, only, degree, deriv, out)
+    return float(out.fit[0])

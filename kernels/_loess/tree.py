@@ -100,6 +100,7 @@ def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> 
         leaves *= 2
 
 
+@separate
 @kernel
 def empty_tree(groups: Groups, channels: int, nodes: int) -> Tree:
     """The groups of positive weight, with w and w (y - level) as the first two channels."""

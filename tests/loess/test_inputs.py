@@ -196,6 +196,9 @@ x = np.linspace(0, 1, 500) ** 3
 fit = loess(x, np.sin(9 * x), span=0.9)
 both = loess(np.column_stack([x, np.cos(99 * x)])[::20], x[::20] ** 3, span=0.9)
 print(fit.df, fit.fitted[7], fit(5.0), fit.sigma, both.sigma)
+many = loess(x[::20], np.sin(np.outer(x[::20], range(70))), span=0.5)
+groups = loess(-x[::9], np.sin(99 * x[::9]), by=np.arange(56) % 2, df=5, robust=1)
+print(many.fitted[3, 9], *many.band(0.5)[0][1:3], *groups.se(-0.5))
 """
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)

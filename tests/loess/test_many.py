@@ -103,6 +103,13 @@ def test_any_layout_that_many_series_share(seed, n, span, degree, layout, scale)
         assert_allclose(fits.fitted[:, s], one.fitted, rtol=0, atol=1e-9 * scale)
 
 
+def test_rows_that_rounding_puts_on_the_edge_of_a_window():
+    x = np.append(np.arange(200) * 1e-30, np.arange(1, 5))
+    y = np.random.default_rng(0).standard_normal((x.size, 60))
+    fits = fs.loess(x, y, span=0.03)
+    assert_allclose(fits.fitted[:, 7], fs.loess(x, y[:, 7], span=0.03).fitted, atol=1e-9)
+
+
 def test_any_axis_and_a_span_for_each():
     x, y, _ = matrix(50, 12)
     flat, cube = fs.loess(x, y), y.T.reshape(3, 4, 50)

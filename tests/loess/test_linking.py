@@ -1,0 +1,53 @@
+"""Compiled code that calls the kernels by address, in another process and from other threads."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+
+from fastsmooth.kernels import _linking, loess_span
+from fastsmooth.kernels._loess.robust import median
+
+CALLER = """
+import numba, numpy as np
+from fastsmooth import kernels, loess
+
+@numba.njit(parallel=True, cache=True)
+def each_df(x, y):
+    df = np.empty(len(y))
+    for k in numba.prange(len(y)):
+        df[k] = kernels.loess_span(x, y[k], 0.5).df
+    return df
+
+x = np.arange(50.0)
+np.testing.assert_allclose(each_df(x, np.ones((8, 50))), loess(x, x, span=0.5).df)
+print(sum(each_df.stats.cache_hits.values()))
+"""
+
+
+def test_a_cached_parallel_caller_finds_the_kernels_again(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [sys.executable, tmp_path / "caller.py"]
+    assert [int(subprocess.check_output(command, env=env, timeout=200)) for _ in "12"] == [0, 1]
+
+
+def test_a_caller_from_another_version_is_told_so(monkeypatch):
+    x = np.arange(9.0)
+    df = numba.njit("f8(f8[::1])")(lambda x: loess_span(x, x, 2.0, 1).df)
+    with monkeypatch.context() as patch:
+        patch.setattr(_linking, "_CALLEES", {})
+        with pytest.raises(RuntimeError, match="another version"):
+            df(x)
+    assert df(x) == loess_span(x, x, 2.0, 1).df
+
+
+def test_the_compiled_median():
+    compiled, rng = numba.njit(lambda values: median(values)), np.random.default_rng(0)
+    for size in 1, 2, 3, 50, 1001:
+        for values in rng.normal(size=size), rng.integers(3, size=size) * 1.0, np.zeros(size):
+            assert compiled(values) == pytest.approx(np.median(values), abs=1e-15)
