@@ -64,7 +64,7 @@ def _fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares
         left *= y_unit
         work = replace(sample, y=left, offset=np.broadcast_to(0.0, left.size))
     root = first.root * np.sqrt(sample.weights.sum())
-    with progress(None, "Fitting", " passes") as bar:
+    with progress(None, "Fitting", "pass") as bar:
         fitter = Fitter(work, family, orthonormalise(x, root), bar)
         scored = fitter.run()
     if family.is_linear:

@@ -374,3 +374,11 @@ def test_one_lo_term_is_the_local_regression_with_its_line_refitted():
     smooth = fs.loess(data.a, data.gaussian, span=0.3, degree=1, weights=w).fitted
     expected = smooth + dense.hat(line, w) @ (data.gaussian - smooth)
     assert_allclose([model.fitted, model.predict(data)], [expected] * 2, atol=1e-9)
+
+
+def test_overdispersed_counts_do_not_make_automatic_smooths_rough():
+    data, rng = simulate(2000), np.random.default_rng(0)
+    data["y"] = rng.poisson(20 * np.exp(data.truth) * rng.gamma(5, 0.2, 2000))
+    model = fs.gam("y ~ s(a) + s(b) + g", data, "poisson")
+    assert model.smooths["df"].max() < 12
+    assert np.std(model.predict(scale="link") - data.truth) < 0.05

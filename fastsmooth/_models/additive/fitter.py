@@ -24,6 +24,7 @@ _TOLERANCE, _FAILURE = 1e-10, 1e-6  # Of backfitting, for a response of a size n
 _LEAST_CELLS, _CELLS_AT_FIRST, _CELLS_IN_ALL = 24, 2000, 3000
 _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
+_OVERDISPERSED = 1.2  # Chance alone seldom takes that mean further.
 _MOST_CHOICES = 15  # Under separation, each new choice of lam would be rougher than the last.
 
 
@@ -158,11 +159,20 @@ class Fitter:
                 smoother.aim()
         self._choices += 1
         if any(s.is_free for s in self.smoothers) and self._choices <= _MOST_CHOICES:
-            dispersion = None if self.family.is_linear else 1 / self.sample.weights.mean()
-            choose_lams(coarse, projection, dot(weights * z, z), dispersion)
+            choose_lams(coarse, projection, dot(weights * z, z), self._dispersion())
         coarse.couple()
         self.backfit.start(coarse, coarse.joint.solve(projection))
         return self.backfit.fitted(self.q)
+
+    def _dispersion(self) -> float | None:
+        """The noise to choose smoothness for, under the working weights; None to estimate it."""
+        if self.family.is_linear:
+            return None
+        nominal = float(1 / self.sample.weights.mean())
+        # Real counts often vary far more than Poisson's, and the smooths would chase the excess.
+        if self.family.name == "poisson" and self._choices > 1:
+            return max(nominal, self._leftover()[1] / _OVERDISPERSED)
+        return nominal
 
     def _leftover(self) -> tuple[Floats, float]:
         """The working residuals and their mean square, or 0 if nothing is left to explain."""
