@@ -12,9 +12,11 @@ from .families import Family
 from .formula.design import Block
 from .formula.sample import Mask, Sample
 from .formula.variable import show
+from .linear import least_squares
 from .scoring import MOST_STEPS
 
 _NEAR_DUPLICATE = 0.999
+_SURE = 10.0  # Rows this far out on the link scale say next to nothing of a coefficient.
 _RUNAWAY = 15.0  # The spread of a term, on the link scale, that marks it as separating.
 
 
@@ -48,7 +50,9 @@ def diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str
     yield from _near_duplicates(sample)
     if (separated := _separated_rows(sample, family, estimate)).any():
         yield from _explain_separation(sample, family, estimate, separated)
-    elif not estimate.scored.converged and not estimate.notes:
+    elif estimate.notes:
+        yield from estimate.notes
+    elif not estimate.scored.converged:
         widest = max(_spreads(sample, estimate).items(), key=lambda item: item[1], default=("1",))
         yield (
             f"The fit did not converge in {MOST_STEPS} steps. Its largest term is {widest[0]}; "
@@ -84,7 +88,16 @@ def _separated_rows(sample: Sample, family: Family, estimate: Estimate) -> Mask:
         variances = estimate.variance(encoded, rows.size) * sample.weights.mean()
         if np.median(variances / scored.eta[rows] ** 2) > 0.25:
             return certain
+    if certain.any() and not scored.diverging.any():
+        # Rows far out weigh a little more than they should, which can stall a runaway estimate.
+        sure = family.is_certain(sample.y, scored.eta, _SURE)
+        if sure.all() or _rank(sample.subset(~sure)) < estimate.root.shape[1]:
+            return sure
     return scored.diverging
+
+
+def _rank(sample: Sample) -> int:
+    return len(least_squares(sample.matrix(), sample.y, np.ones(sample.y.size)).root.T)
 
 
 def _explain_separation(

@@ -9,6 +9,7 @@ from .._inputs import check_choice
 from ..kernels._jit import Floats
 
 _CERTAIN = 20.0  # On the link scale, this far out a row's outcome is certain to nine digits.
+_FLOOR = 30.0  # Beyond this a variance falls only slowly, so that no column loses all its weight.
 _TINY = np.finfo(np.float64).eps
 
 
@@ -40,7 +41,7 @@ class Family:
         """That part."""
         return 0.0
 
-    def is_certain(self, y: Floats, eta: Floats) -> NDArray[np.bool_]:
+    def is_certain(self, y: Floats, eta: Floats, far: float = _CERTAIN) -> NDArray[np.bool_]:
         """The rows at the edge of the support that the model predicts perfectly."""
         return np.zeros(y.size, bool)
 
@@ -63,7 +64,7 @@ class _Binomial(Family):
 
     def linearise(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         # Written in the odds, so that neither tail cancels.
-        odds = np.exp(np.clip(eta, -30, 30))
+        odds = np.exp(np.clip(eta, -_FLOOR, _FLOOR))
         residual = (y - 1) * odds
         residual += y
         over_mean = 1 / odds
@@ -71,7 +72,12 @@ class _Binomial(Family):
         residual *= over_mean
         odds += 1
         odds *= over_mean
-        return residual, np.reciprocal(odds, out=odds)
+        variance = np.reciprocal(odds, out=odds)
+        if max(eta.max(), -eta.min()) > _FLOOR:
+            # At one floor, the furthest rows would hold back a slope that is running away.
+            far = np.flatnonzero(self.is_certain(y, eta, _FLOOR))
+            variance[far] *= (_FLOOR / eta[far]) ** 2
+        return residual, variance
 
     def loss(self, y: Floats, eta: Floats) -> Floats:
         return np.asarray(2 * (np.maximum(eta, 0) - y * eta + np.log1p(np.exp(-np.abs(eta)))))
@@ -79,8 +85,8 @@ class _Binomial(Family):
     def least_loss(self, y: Floats) -> Any:
         return -2 * (_x_log_x(y) + _x_log_x(1 - y))
 
-    def is_certain(self, y: Floats, eta: Floats) -> NDArray[np.bool_]:
-        return np.asarray(((y == 0) & (eta < -_CERTAIN)) | ((y == 1) & (eta > _CERTAIN)))
+    def is_certain(self, y: Floats, eta: Floats, far: float = _CERTAIN) -> NDArray[np.bool_]:
+        return np.asarray(((y == 0) & (eta < -far)) | ((y == 1) & (eta > far)))
 
 
 class _Poisson(Family):
@@ -105,8 +111,8 @@ class _Poisson(Family):
         excess = np.minimum(eta - np.log(np.where(y > 0, y, 1.0)), 300)
         return np.asarray(2 * np.where(y > 0, y * (np.expm1(excess) - excess), np.exp(excess)))
 
-    def is_certain(self, y: Floats, eta: Floats) -> NDArray[np.bool_]:
-        return np.asarray((y == 0) & (eta < np.log(_typical(y)) - _CERTAIN))
+    def is_certain(self, y: Floats, eta: Floats, far: float = _CERTAIN) -> NDArray[np.bool_]:
+        return np.asarray((y == 0) & (eta < np.log(_typical(y)) - far))
 
 
 def _typical(y: Floats) -> float:

@@ -33,7 +33,7 @@ def fit_sample(sample: Sample, family: Family) -> Estimate:
         estimate = Estimate(sample.design, first.coefficients, first.aliased, first.root, scored)
     else:
         estimate = _fit_generalised(sample, family, x, first)
-    return replace(estimate, notes=(*diagnose(sample, family, estimate), *estimate.notes))
+    return replace(estimate, notes=tuple(diagnose(sample, family, estimate)))
 
 
 def _fit_generalised(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
@@ -79,5 +79,5 @@ def _fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares
         make_curves(
             fitter.coarse, fitter.backfit, fitter.z, fitter.weights, sample.weights, y_unit
         ),
-        tuple(fitter.notes(scored)),
+        tuple(fitter.notes()),
     )

@@ -84,12 +84,16 @@ def _edge_names(edges: Floats, axis: Axis) -> list[str]:
     """The shortest names, of three digits or whole days at least, that tell the edges apart."""
     shown = axis.restore(edges)
     if axis.kind == "numbers":
-        choices = ([f"{edge:.{digits}g}" for edge in shown] for digits in range(3, 18))
+        choices = ([_rounded(edge, digits) for edge in shown] for digits in range(3, 18))
     else:
         kind = shown.dtype.kind
         choices = ([str(e) for e in shown.astype(f"{kind}8[{u}]")] for u in ("D", "s", "us"))
     by_position = [f"#{index}" for index in range(edges.size)]
     return next((names for names in choices if len(set(names)) == edges.size), by_position)
+
+
+def _rounded(edge: float, digits: int) -> str:
+    return f"{edge:.0f}" if 10**digits - 0.5 <= abs(edge) < 1e12 else f"{edge:.{digits}g}"
 
 
 def _indicators(edges: Floats, right: bool, x: Floats) -> Floats:

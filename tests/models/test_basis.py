@@ -122,3 +122,7 @@ def test_dates():
 def test_refuses(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_intervals_of_large_amounts_are_named_in_full():
+    assert basis.cut([1, 2], [0, 2500, 19_999]).levels == ("(0,2500]", "(2500,19999]")

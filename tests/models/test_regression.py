@@ -236,3 +236,29 @@ def test_summaries_write_amounts_in_full_and_p_values_briefly(wage):
     rows = [line.split()[-4:] for line in text.splitlines() if line.startswith("poly")]
     assert [row[0] for row in rows] == ["447,068", "-478,316", "125,522", "-77,911"]
     assert [row[3] for row in rows] == ["<1e-16", "<1e-16", "0.00168", "0.0510"]
+
+
+@pytest.mark.parametrize("rows", [30, 300, 3000])
+@pytest.mark.parametrize("ties", [0, 6])
+@pytest.mark.parametrize("seed", range(6))
+def test_separation_is_named_however_narrow_the_gap(rows, ties, seed):
+    x = np.r_[np.full(ties, 5.0), 10 * np.random.default_rng(seed).random(rows)]
+    y = np.r_[np.arange(ties) % 2, x[ties:] > 5]
+    with pytest.warns(UserWarning, match="Separation: x predicts"):
+        model = fs.gam("y ~ x", {"x": x, "y": y}, "binomial")
+    assert_allclose(model.fitted, np.where(x == 5, 0.5, y), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_counts_at_one_end_only_are_separation(seed):
+    x = np.r_[np.zeros(6), np.random.default_rng(seed).random(3000)]
+    with pytest.warns(UserWarning, match="Separation: x predicts"):
+        model = fs.gam("y ~ x", {"x": x, "y": 3 * (x == 0)}, "poisson")
+    assert_allclose(model.fitted, 3 * (x == 0), atol=1e-3)
+
+
+def test_a_steep_but_overlapping_boundary_is_not_separation():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    model = fs.gam("y ~ x", {"x": x, "y": x + 0.01 * noise > 0}, "binomial")
+    assert model.converged
+    assert not model.notes

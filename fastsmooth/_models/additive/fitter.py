@@ -208,10 +208,10 @@ class Fitter:
         self.backfit.solve(self.coarse, z, weights, _TOLERANCE, share)
         return self.backfit.fitted(self.q)
 
-    def notes(self, scored: Scored) -> Iterator[str]:
+    def notes(self) -> Iterator[str]:
         pairs = zip(self.smoothers, self.backfit.errors, strict=True)
         failed = [smoother.term.label for smoother, error in pairs if not error < _FAILURE]
-        if failed and not scored.diverging.any():
+        if failed:
             yield (
                 f"Backfitting did not converge for {', '.join(failed)}. "
                 "Other terms can nearly stand in for them; remove some, or make them smoother."
