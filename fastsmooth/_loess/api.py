@@ -82,6 +82,8 @@ def loess(
                 f"{found}, but many series take one predictor alone; fit each in its own call. "
                 "If each series has its own x, flatten x and y and name each row's series with by=."
             )
+        if axis not in (None, 0) or dim is not None:
+            raise ValueError("axis and dim are for many series, of one predictor; leave them out.")
         return _fit_table(x, y, weights, varying, options, normalize, exact)
 
     def one(x: Any, y: Any, weights: Any) -> LoessFit:

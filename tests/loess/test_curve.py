@@ -165,3 +165,13 @@ def test_threads_change_nothing():
     finally:
         fs.set_threads(before)
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("rows", [60, 5000])
+@pytest.mark.parametrize("deriv", [0, 1])
+def test_one_point_at_a_time_equals_many_at_once(rows, deriv):
+    x, y, w = np.random.default_rng(0).uniform(size=(3, rows))
+    fit, points = loess(x, y, weights=w, span=0.4, robust=1), np.linspace(-0.5, 1.5, 50)
+    assert_allclose([fit(point, deriv) for point in points], fit(points, deriv), atol=1e-9)
+    assert fit(points[:1], deriv).tolist() == [fit(-0.5, deriv)]
+    assert np.isnan(fit(np.nan))

@@ -1,5 +1,7 @@
 """Compiled code that calls the kernels by address, in another process and from other threads."""
 
+import ctypes
+import itertools
 import os
 import subprocess
 import sys
@@ -9,7 +11,8 @@ import numba
 import numpy as np
 import pytest
 
-from fastsmooth.kernels import _linking, loess_span
+from fastsmooth.kernels import _linking, loess_cfunc, loess_span
+from fastsmooth.kernels._loess.rehearsal import rehearse
 from fastsmooth.kernels._loess.robust import median
 
 CALLER = """
@@ -44,6 +47,17 @@ def test_a_caller_from_another_version_is_told_so(monkeypatch):
         with pytest.raises(RuntimeError, match="another version"):
             df(x)
     assert df(x) == loess_span(x, x, 2.0, 1).df
+
+
+def test_the_c_function_needs_no_further_address(monkeypatch):
+    function, rng = rehearse(loess_cfunc()).ctypes, np.random.default_rng(0)
+    monkeypatch.setattr(_linking, "_CALLEES", {})
+    for rows, span, robust in itertools.product((9, 500, 30_000), (1e-3, 0.3, 2), (0, 2)):
+        for x in rng.standard_cauchy(rows), rng.normal(size=rows).round(2):
+            y = np.where(np.arange(rows) % 8, rng.normal(size=rows), np.nan)
+            arrays = np.sort(x), y, rng.uniform(size=rows), np.empty(rows)
+            *given, out = (a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in arrays)
+            assert function(rows, *given, span, 2, robust, out, None) == 1
 
 
 def test_the_compiled_median():

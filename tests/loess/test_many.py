@@ -191,6 +191,7 @@ def test_one_column_beside_several_predictors_is_one_series():
     [
         ({"x": np.eye(9, 2)}, "x has 2 columns, but many series"),
         ({"varying": np.arange(9), "y": np.ones(9), "by": np.ones(9)}, "varying is given"),
+        ({"x": np.eye(9, 2), "y": np.ones(9), "axis": 1}, "axis and dim are for many"),
         ({"span": np.ones(3)}, "span has shape"),
         ({"span": [1, 1, 0, 1]}, "span holds 0"),
         ({"df": 2}, "df is 2"),
