@@ -108,6 +108,7 @@ def wage_frame(d):
     return pd.DataFrame(d).astype({"education": "category"})
 
 
+TWO = formula(2, f", {DF}")
 WAGE = "y ~ s(year, 4) + s(age, 5) + education"
 R_WAGE = "library(gam); frame <- data.frame(y, year, age, education = factor(education))"
 
@@ -121,6 +122,18 @@ JOBS = [
     job(4, "binomial", False),
     job(4, "binomial", False, 0.9),
     job(20, "gaussian", False, sizes=SIZES),
+    Job(
+        "Additive models",
+        f"2 smooths, gaussian, df = {DF}, few rows",
+        (100, 10_000),
+        partial(sample, terms=2),
+        {
+            OURS: Python(partial(ours, TWO, "gaussian"), as_frame),
+            "R gam": R(f"fitted(gam({TWO}))", "library(gam)"),
+        },
+        lambda d: d["truth"],
+        detailed=False,
+    ),
     Job(
         "Additive models",
         "Wage: two smooths and a factor",
