@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ._inputs import NUMBERS, Axis, as_column, is_plain, read_numbers, read_predictor, read_weights
 from ._labels import Relabel, check_aligned, labels_of, name_of, unlabelled
 from .kernels._jit import Floats, Ints
-from .kernels._status import is_clean
+from .kernels._status import BAD_VALUE, OK, order_if_clean
 
 
 @dataclass
@@ -54,12 +54,8 @@ class Sample:
 
 def read_sample(x: Any, y: Any, weights: Any, others: Floats | None = None) -> Sample:
     """Apply the input rule to one series. `others` has been read already, and has x's rows."""
-    if weights is None and others is None and is_plain(x) and is_plain(y) and x.size == y.size:
-        # For a small series, the general way below would take as long as the fit.
-        xs, ys = x.copy(), y.copy()
-        if is_clean(xs, ys):
-            none = np.empty((xs.size, 0))
-            return Sample(xs, ys, np.empty(0), none, None, None, NUMBERS, ("x", "y"), unlabelled)
+    if others is None and (sample := _if_clean(x, y, weights)):
+        return sample
     xs, axis = read_predictor(x, "x")
     xs = as_column(xs, "x")
     ys = as_column(read_numbers(y, "y"), "y", xs.size)
@@ -93,6 +89,23 @@ def read_sample(x: Any, y: Any, weights: Any, others: Floats | None = None) -> S
     others = others if others.size else np.empty((xs.size, 0))
     names = name_of(x, "x"), name_of(y, "y")
     return Sample(xs, ys, ws, others, rows, left_out, axis, names, labels_of(y))
+
+
+def _if_clean(x: Any, y: Any, weights: Any) -> Sample | None:
+    """A short cut for arrays with nothing to convert, leave out or refuse.
+
+    For a small series, the general way would take as long as the fit.
+    """
+    w = np.empty(0) if weights is None else weights
+    for column in (x, y) if weights is None else (x, y, w):
+        if not (is_plain(column) and column.flags.carray and column.size == x.size):
+            return None
+    status = order_if_clean(x, y, w)
+    if status == BAD_VALUE:
+        return None
+    rows, none = None if status == OK else x.argsort(), np.empty((x.size, 0))
+    x, y, w = _take(x, rows), _take(y, rows), _take(w, rows)
+    return Sample(x, y, w, none, rows, None, NUMBERS, ("x", "y"), unlabelled)
 
 
 def sorted_rows(x: Floats, usable: Ints | None) -> Ints | None:

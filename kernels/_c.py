@@ -1,8 +1,10 @@
 """The two basic fits as C functions. Each is compiled when it is first asked for."""
 
+import ctypes
 from functools import cache
 from typing import Any
 
+import numpy as np
 from numba import carray, types
 
 from ._jit import Floats, c_function, portable
@@ -50,6 +52,23 @@ def _loess(
     return _report(loess_span(carray(x, n), carray(y, n), span, degree, robust, w, out), df)
 
 
+def _rehearsed(function: Any, *settings: float) -> Any:
+    """Take every path of a C function once, so that `_linking` has all its addresses.
+
+    It would otherwise need the GIL for them, which the thread that starts C threads may hold.
+    """
+    for rows in 100, 4000:  # Small fits have a path of their own.
+        x = np.floor(np.arange(rows) * 0.9) % (rows // 2) * 1e-9
+        x = np.sort(x + np.arange(rows) // (rows // 2))  # Ties, and clusters for the second path.
+        y, fitted = np.sin(np.arange(rows)), np.empty(rows)
+        y[1] = np.nan
+        x_at, y_at, out = (
+            a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in (x, y, fitted)
+        )
+        function.ctypes(rows, x_at, y_at, None, *settings, out, None)
+    return function
+
+
 @cache
 def spline_cfunc() -> Any:
     """`spline_lam` as a Numba `cfunc`, whose `address` is a pointer to
@@ -59,7 +78,7 @@ def spline_cfunc() -> Any:
 
     It returns the status. `weights` and `df` may be NULL.
     """
-    return c_function(_spline, _INT(*_ROWS, _FLOAT, *_RESULTS))
+    return _rehearsed(c_function(_spline, _INT(*_ROWS, _FLOAT, *_RESULTS)), 1.0)
 
 
 @cache
@@ -71,4 +90,4 @@ def loess_cfunc() -> Any:
 
     It returns the status. `weights` and `df` may be NULL.
     """
-    return c_function(_loess, _INT(*_ROWS, _FLOAT, _INT, _INT, *_RESULTS))
+    return _rehearsed(c_function(_loess, _INT(*_ROWS, _FLOAT, _INT, _INT, *_RESULTS)), 0.9, 2, 1)

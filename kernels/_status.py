@@ -34,14 +34,17 @@ def check_rows(x: Floats, y: Floats, w: Floats, out: Floats) -> int:
 
 
 @kernel
-def is_clean(x: Floats, y: Floats) -> bool:
-    """Whether x and y, of one length, are of an ordinary size, and x is sorted and not constant."""
-    flaws = 0
+def order_if_clean(x: Floats, y: Floats, w: Floats) -> int:
+    """OK or NOT_SORTED if every row is usable and of an ordinary size, and x is not constant."""
+    flaws = falls = apart = 0
     for i in range(x.size):
-        flaws += (not x[i] >= x[i - (i > 0)]) + (not abs(y[i]) <= MOST_SIZE)
-    if flaws or not x.size:
-        return False
-    return x[0] >= -MOST_SIZE and x[-1] <= MOST_SIZE and (x[-1] - x[0]) * MOST_SIZE >= 1.0  # type: ignore[no-any-return]
+        flaws += (not abs(x[i]) <= MOST_SIZE) + (not abs(y[i]) <= MOST_SIZE)
+        apart += abs(x[i] - x[0]) * MOST_SIZE >= 2.0
+    for i in range(x.size - 1):
+        falls += x[np.uint64(i + 1)] < x[i]
+    for i in range(w.size):
+        flaws += (not w[i] <= MOST_SIZE) + (not w[i] * MOST_SIZE >= 1.0)
+    return BAD_VALUE if flaws or not apart else NOT_SORTED if falls else OK
 
 
 @portable

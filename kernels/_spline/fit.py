@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._jit import Floats, kernel, portable
+from .._linking import routine
 from .meet_df import MOST_STEPS, first_guess, next_guess
 from .minimise import MOST_REFINEMENTS, first_grid, next_minimum
 from .path import REML, TARGET_DF, Search, new_search
@@ -55,7 +56,7 @@ def drive_search(
     return search
 
 
-@portable
+@routine
 def choose_lam(rows: Rows, series: Series, goal: int, target: float, work: Floats) -> Search:
     """Search each series for the lam that minimises a criterion, or that has df = `target`."""
     search, k = begin_search(series, goal, target)
@@ -88,7 +89,7 @@ def level_ties(rows: Rows, series: Series, fitted: Floats) -> None:
                 g[i - 1] = g[i]
 
 
-@portable
+@routine
 def solve(rows: Rows, series: Series, lam: Floats, want: int, out: Floats, work: Floats) -> Floats:
     """Fit each series at its lam, in the kernels' units, and return `totals[series, :]`.
 

@@ -11,8 +11,7 @@ import numba
 import numpy as np
 import pytest
 
-from fastsmooth.kernels import _linking, loess_cfunc, loess_span
-from fastsmooth.kernels._loess.rehearsal import rehearse
+from fastsmooth.kernels import _linking, loess_cfunc, loess_span, spline_cfunc
 from fastsmooth.kernels._loess.robust import median
 
 CALLER = """
@@ -34,7 +33,7 @@ print(sum(each_df.stats.cache_hits.values()))
 
 def test_a_cached_parallel_caller_finds_the_kernels_again(tmp_path):
     (tmp_path / "caller.py").write_text(CALLER)
-    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     command = [sys.executable, tmp_path / "caller.py"]
     assert [int(subprocess.check_output(command, env=env, timeout=200)) for _ in "12"] == [0, 1]
 
@@ -49,15 +48,16 @@ def test_a_caller_from_another_version_is_told_so(monkeypatch):
     assert df(x) == loess_span(x, x, 2.0, 1).df
 
 
-def test_the_c_function_needs_no_further_address(monkeypatch):
-    function, rng = rehearse(loess_cfunc()).ctypes, np.random.default_rng(0)
+def test_the_c_functions_need_no_further_address(monkeypatch):
+    loess, spline, rng = loess_cfunc().ctypes, spline_cfunc().ctypes, np.random.default_rng(0)
     monkeypatch.setattr(_linking, "_CALLEES", {})
     for rows, span, robust in itertools.product((9, 500, 30_000), (1e-3, 0.3, 2), (0, 2)):
         for x in rng.standard_cauchy(rows), rng.normal(size=rows).round(2):
             y = np.where(np.arange(rows) % 8, rng.normal(size=rows), np.nan)
             arrays = np.sort(x), y, rng.uniform(size=rows), np.empty(rows)
             *given, out = (a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in arrays)
-            assert function(rows, *given, span, 2, robust, out, None) == 1
+            assert loess(rows, *given, span, 2, robust, out, None) == 1
+            assert spline(rows, *given, span * robust, out, None) == 1
 
 
 def test_the_compiled_median():
