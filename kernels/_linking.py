@@ -4,7 +4,7 @@ Numba copies a callee into each caller, and optimises and assembles it there aga
 ten calls, the kernel at the bottom is thus compiled ten times. A call to a function that is
 decorated here is instead a jump to the callee's own machine code. Addresses differ between
 processes and callers are cached, so each call site asks Python for the address on its first use.
-That takes the GIL, which `prange` has released; C callers may not have, hence the rehearsal in `_c`.
+That takes the GIL, which `prange` has released; C callers may not have, so `_c` rehearses.
 
 Arguments must be positional. Nothing is inlined, which costs a few nanoseconds for each call.
 """

@@ -95,7 +95,7 @@ def test_dates_and_durations_count_in_seconds(smooth, times, pyplot):
     fit, clean = smooth(times, Y), smooth(X * 86400, Y)
     assert_array_equal(fit.fitted, clean.fitted)
     assert_array_equal(fit(times[:5], deriv=1), clean(X[:5] * 86400, deriv=1))
-    assert fit(times[3]) == clean(X[3] * 86400)
+    assert fit(times[3]) == clean([X[3] * 86400])[0]
     assert fit.plot().lines
 
 
