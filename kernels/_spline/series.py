@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._jit import Floats, kernel, portable, step
+from .._lanes import LANES, any_above, if_positive, larger, load, smaller, store
 from .._threads import threaded
 
 
@@ -88,40 +89,73 @@ def set_units(one: Any) -> None:
     one["least_spacing"] = (run / _NEIGHBOURS if run < np.inf else one["x_gap"]) / span
 
 
+@step
+def _survey_rows(rows: Rows, one: Any, y: Floats) -> int:
+    """Fill in the survey, and return the heaviest row."""
+    x = rows.x[one["x_first"] : one["x_first"] + one["count"]]
+    used = distinct = heaviest = 0
+    weight = most_w = 0.0
+    least_w = least_gap = least_run = low = np.inf
+    start, previous, high = np.inf, -np.inf, -np.inf
+    for i in range(x.size):
+        w = weight_of(rows, one, i)
+        if w > 0.0:
+            if used == 0:
+                start = x[i]
+            if w > most_w:
+                most_w, heaviest = w, i
+            gap = x[i] - previous
+            run = x[i] - x[i - _NEIGHBOURS] if i >= _NEIGHBOURS else 0.0
+            used, distinct = used + 1, distinct + (gap > 0.0)
+            weight, previous = weight + w, x[i]
+            least_w = w if w < least_w else least_w
+            least_gap = gap if 0.0 < gap < least_gap else least_gap
+            least_run = run if 0.0 < run < least_run else least_run
+            low, high = y[i] if y[i] < low else low, y[i] if y[i] > high else high
+    one["used"], one["distinct"], one["x_before"] = used, distinct, x[0] if x.size else 0.0
+    one["x_low"], one["x_high"], one["y_low"], one["y_high"] = start, previous, low, high
+    one["w_unit"], one["w_low"], one["w_sum"] = most_w, least_w, weight
+    one["x_gap"], one["x_run"] = least_gap, least_run
+    return heaviest
+
+
+@step
+def _survey_like_the_last(series: Series, s: int, y: Floats) -> bool:
+    """If the series before has the same x and weights and neither has a gap, look only at y."""
+    last, one = series[s - 1], series[s]
+    if not (last["x_first"] == one["x_first"] and last["w_first"] == one["w_first"]):
+        return False
+    if not last["used"] == last["count"] == y.size >= LANES:
+        return False
+    low = high = load(y, y.size - LANES)
+    total = low
+    for i in range(0, y.size - LANES, LANES):
+        values = load(y, i)
+        low, high, total = smaller(low, values), larger(high, values), total + values
+    if any_above(if_positive(total * total + 1.0, 0.0, 1.0), 0.0):  # A NaN.
+        return False
+    y_first, ends = one["y_first"], np.empty(2 * LANES)
+    store(ends, 0, low)
+    store(ends, LANES, high)
+    series[s] = last
+    one["y_first"], one["y_low"], one["y_high"] = y_first, y[0], y[0]
+    for end in ends:
+        one["y_low"] = end if end < one["y_low"] else one["y_low"]
+        one["y_high"] = end if end > one["y_high"] else one["y_high"]
+    return True
+
+
 @threaded
 @kernel
 def _survey(first: int, last: int, rows: Rows, series: Series) -> None:
+    heaviest = 0
     for s in range(first, last):
         one = series[s]
-        x = rows.x[one["x_first"] : one["x_first"] + one["count"]]
         y = rows.y[one["y_first"] : one["y_first"] + one["count"]]
-        used = distinct = 0
-        weight = most_w = centre = 0.0
-        least_w = least_gap = least_run = low = np.inf
-        start, previous, high = np.inf, -np.inf, -np.inf
-        for i in range(x.size):
-            w = weight_of(rows, one, i)
-            if w > 0.0:
-                if used == 0:
-                    start = x[i]
-                if w > most_w:  # An outlier of little weight must not cost the others digits.
-                    most_w, centre = w, y[i]
-                gap = x[i] - previous
-                run = x[i] - x[i - _NEIGHBOURS] if i >= _NEIGHBOURS else 0.0
-                used, distinct, weight, previous = (
-                    used + 1,
-                    distinct + (gap > 0.0),
-                    weight + w,
-                    x[i],
-                )
-                least_w = w if w < least_w else least_w
-                least_gap = gap if 0.0 < gap < least_gap else least_gap
-                least_run = run if 0.0 < run < least_run else least_run
-                low, high = y[i] if y[i] < low else low, y[i] if y[i] > high else high
-        one["used"], one["distinct"], one["x_before"] = used, distinct, x[0] if x.size else 0.0
-        one["x_low"], one["x_high"], one["y_low"], one["y_high"] = start, previous, low, high
-        one["y_centre"], one["w_unit"], one["w_low"], one["w_sum"] = centre, most_w, least_w, weight
-        one["x_gap"], one["x_run"] = least_gap, least_run
+        if s == first or not _survey_like_the_last(series, s, y):
+            heaviest = _survey_rows(rows, one, y)
+        # An outlier of little weight must not cost the other rows digits.
+        one["y_centre"] = y[heaviest] if one["used"] else 0.0
         set_units(one)
 
 
