@@ -56,7 +56,7 @@ def report_unusable(batch: Batch, unusable: NDArray[np.bool_], cause: str) -> No
     names += f" and {which.size - _MOST_NAMED} more" if which.size > _MOST_NAMED else ""
     if unusable.all() and not batch.may_be_unusable:
         raise ValueError(f"No series can be fitted: each has {cause}. Check x, y and the weights.")
-    warnings.warn(f"The results are NaN for series with {cause}: {names}.", RuntimeWarning, 5)
+    warnings.warn(f"The results are NaN for series {names}, with {cause}.", RuntimeWarning, 5)
 
 
 class Fits:

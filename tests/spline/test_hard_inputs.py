@@ -124,6 +124,6 @@ def test_a_df_beyond_what_floats_resolve_is_refused():
     assert fs.spline(x, Y, df=30).df == pytest.approx(30, abs=1e-6)
     with pytest.raises(ValueError, match="too close to tell apart"):
         fs.spline(x, Y, df=90)
-    with pytest.warns(RuntimeWarning, match="too close together for this df: 0"):
+    with pytest.warns(RuntimeWarning, match="series 0, with x too close together"):
         fits = fs.spline(np.r_[x, T], np.r_[Y, Y], df=90, by=np.repeat([0, 1], 100))
     assert np.isnan(fits.fitted).tolist() == [True] * 100 + [False] * 100
