@@ -58,6 +58,11 @@ class Axis:
         return np.asarray(np.array(self.origin, f"{code}[s]") + ticks)
 
     @property
+    def is_identity(self) -> bool:
+        """Whether a float stands for itself on this axis."""
+        return self.kind == "numbers" and not self.origin
+
+    @property
     def time_zone(self) -> Any:
         """The zone to show dates in, or None."""
         return None if self.zone == _NAIVE else self.zone

@@ -1,5 +1,6 @@
 """One series, checked and sorted for the kernels, with the way back to the user's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -115,6 +116,17 @@ def sorted_rows(x: Floats, usable: Ints | None) -> Ints | None:
         return usable
     order = np.argsort(kept)
     return order if usable is None else usable[order]
+
+
+def in_any_order(evaluate_sorted: Callable[[Floats], Floats], points: Floats) -> Floats:
+    """Apply a function of sorted points to points in any order."""
+    order = sorted_rows(points, None)
+    if order is None:
+        return evaluate_sorted(points)
+    values = evaluate_sorted(points[order])
+    restored = np.empty_like(values)
+    restored[order] = values
+    return restored
 
 
 def _take(column: Floats, rows: Ints | None) -> NDArray[np.float64]:

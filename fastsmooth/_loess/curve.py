@@ -1,14 +1,13 @@
 """Local regression on one predictor."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from .._inputs import NUMBERS, is_plain, read_number
-from .._sample import Sample, sorted_rows
+from .._inputs import is_plain, read_number
+from .._sample import Sample, in_any_order
 from ..kernels._jit import Floats, Ints
 from ..kernels._loess.choice import span_by_df, span_by_robust_criterion
 from ..kernels._loess.curve import (
@@ -37,17 +36,6 @@ from .result import LocalFit, Settings
 from .smoother import Smoother, scaled_weights
 
 _GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
-
-
-def in_any_order(evaluate_sorted: Callable[[Floats], Floats], points: Floats) -> Floats:
-    """Apply a function of sorted points to points in any order."""
-    order = sorted_rows(points, None)
-    if order is None:
-        return evaluate_sorted(points)
-    values = evaluate_sorted(points[order])
-    restored = np.empty_like(values)
-    restored[order] = values
-    return restored
 
 
 class CurveSmoother(Smoother):
@@ -142,7 +130,7 @@ class LoessFit(LocalFit):
         scalar = isinstance(x_new, float)
         if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1):
             point = x_new if scalar else x_new[0]
-            if self._sample.axis is NUMBERS and math.isfinite(point):
+            if self._sample.axis.is_identity and math.isfinite(point):
                 value = evaluate_one(point, int(deriv), *self._fields)
                 return np.float64(value) if scalar else np.array([value])
         return super().__call__(x_new, deriv)

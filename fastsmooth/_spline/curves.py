@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._sample import sorted_rows
+from .._sample import in_any_order
 from ..kernels._jit import Floats
 from ..kernels._queries import Queries
 from ..kernels._spline.evaluate import Pieces, evaluate
@@ -67,9 +67,6 @@ class Curves:
         return self.values(Queries(points, np.array([0, points.size]), True), deriv)
 
     def unit_errors(self, points: Floats) -> Floats:
-        """`errors` of a single series, at points in any order, as one row."""
-        order, bounds = sorted_rows(points, None), np.array([0, points.size])
-        errors = self.errors(Queries(points if order is None else points[order], bounds, True))
-        if order is not None:
-            errors[order] = errors.copy()
-        return errors[None]
+        """`errors` of a single series, at points in any order."""
+        bounds = np.array([0, points.size])
+        return in_any_order(lambda at: self.errors(Queries(at, bounds, True)), points)

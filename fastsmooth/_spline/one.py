@@ -64,8 +64,7 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
         # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
         scalar = isinstance(x_new, float)
         if (scalar or (is_plain(x_new) and x_new.size < _FEW_POINTS)) and deriv in (0, 1, 2, 3):
-            axis, points = self._sample.axis, np.array(x_new, ndmin=1)
-            plain = axis.kind == "numbers" and not axis.origin
+            plain, points = self._sample.axis.is_identity, np.array(x_new, ndmin=1)
             if plain and evaluate_in_place(*self._curves.pieces, points, int(deriv)):
                 return points[0] if scalar else points
         return super().__call__(x_new, deriv)
@@ -74,7 +73,7 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
         return self._curves.at(points, deriv)
 
     def _standard_error(self, points: Floats) -> Floats:
-        return np.asarray(self._noise() * self._curves.unit_errors(points)[0])
+        return np.asarray(self._noise() * self._curves.unit_errors(points))
 
     def _settings(self) -> str:
         return f"lam={self._user_lam():.5g}"

@@ -91,5 +91,5 @@ class _Spline:
         return self.curves.at(x[0].copy(), 0)
 
     def variance(self, x: Floats) -> Floats:
-        errors = self.curves.unit_errors(x[0].copy())[0]
+        errors = self.curves.unit_errors(x[0].copy())
         return np.asarray(errors**2 / self.curves.series[0]["w_unit"])
