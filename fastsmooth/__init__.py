@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import kernels
-from ._loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
-from ._spline import SplineFit, SplineFits, spline
+from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
+from ._smooth.spline import SplineFit, SplineFits, spline
 from .kernels._threads import set_threads
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._inputs import check_choice
+from .._data.inputs import check_choice
 from .._progress import progress
 from ..basis._basis import read_count
 from ..kernels._jit import Floats

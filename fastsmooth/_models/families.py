@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs import check_choice
+from .._data.inputs import check_choice
 from ..kernels._jit import Floats
 
 _CERTAIN = 20.0  # On the link scale, this far out a row's outcome is certain to nine digits.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._inputs import check_choice, read_number
+from .._data.inputs import check_choice, read_number
 from ..kernels._jit import Floats
 from .diagnosis import warn
 from .estimate import Estimate

@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from .._inputs import check_choice
-from .._plot import CURVE_COLOUR, DATA_COLOUR
+from .._data.inputs import check_choice
+from .._plots.curve import CURVE_COLOUR, DATA_COLOUR
 from ..basis._basis import read_count
 from ..kernels._jit import Floats
 from .decomposition import Decomposition

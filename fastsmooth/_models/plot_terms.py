@@ -7,8 +7,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from .._inputs import NUMBERS, Axis, check_choice, read_predictor
-from .._plot import CURVE_COLOUR, DATA_COLOUR, draw_data, for_display, label_x, literal
+from .._data.inputs import NUMBERS, Axis, check_choice, read_predictor
+from .._plots.curve import CURVE_COLOUR, DATA_COLOUR, draw_data, for_display, label_x, literal
 from ..kernels._jit import Floats
 from .formula.design import Block
 from .formula.table import Table, holds_labels

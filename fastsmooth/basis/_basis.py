@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs import Axis, as_column, read_number, read_predictor
+from .._data.inputs import Axis, as_column, read_number, read_predictor
 from ..kernels._jit import Floats
 
 MOST_COLUMNS = 2000

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Axis, as_column, read_number, read_predictor
+from .._data.inputs import Axis, as_column, read_number, read_predictor
 from ..kernels._jit import Floats
 from ._basis import Basis, Rule, read_count, read_training, require_distinct
 

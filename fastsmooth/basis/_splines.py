@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Axis, as_column
+from .._data.inputs import Axis, as_column
 from ..kernels._jit import Floats
 from ._basis import Basis, Rule, read_count, read_training, require_distinct
 from ._simple import powers

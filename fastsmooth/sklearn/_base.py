@@ -13,7 +13,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from .._labels import is_instance
+from .._data.labels import is_instance
 from .._models.formula.table import holds_labels, read_table
 from .._models.model import Model, fit_model
 from ..kernels._jit import Floats

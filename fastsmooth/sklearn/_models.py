@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs import check_choice, read_number
+from .._data.inputs import check_choice, read_number
 from .._models.diagnosis import warn
 from ..kernels._jit import Floats
 from ._base import Estimator

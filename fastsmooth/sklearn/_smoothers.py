@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._inputs import read_number
-from .._loess import loess
+from .._data.inputs import read_number
 from .._models.diagnosis import warn
 from .._models.formula.table import holds_labels
 from .._models.model import Model
-from .._spline import spline
+from .._smooth.loess import loess
+from .._smooth.spline import spline
 from ..kernels._jit import Floats
 from ._base import Estimator
 

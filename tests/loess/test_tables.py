@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import t
 
 from fastsmooth import loess
-from fastsmooth._loess.space import Space
-from fastsmooth._loess.surface import SurfaceSmoother
+from fastsmooth._smooth.loess.space import Space
+from fastsmooth._smooth.loess.surface import SurfaceSmoother
 
 from .oracles import coefficient_matrices, direct_fits, smoother_matrix
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._loess.choice import search_df
-from ..._loess.curve import CurveSmoother
-from ..._loess.space import Space
-from ..._loess.surface import SurfaceSmoother
+from ..._smooth.loess.choice import search_df
+from ..._smooth.loess.curve import CurveSmoother
+from ..._smooth.loess.space import Space
+from ..._smooth.loess.surface import SurfaceSmoother
 from ...kernels._jit import Floats
 from ...kernels._loess.choice import span_by_criterion, span_by_df
 from ...kernels._loess.search import best_trial

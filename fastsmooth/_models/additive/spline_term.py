@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._spline.curves import NO_WORK, Curves
+from ..._smooth.spline.curves import NO_WORK, Curves
 from ...kernels._jit import Floats
 from ...kernels._spline.fit import begin_search, choose_lam, finish_search, solve
 from ...kernels._spline.path import REML, TARGET_DF

@@ -11,7 +11,7 @@ from typing import Any
 
 import formulaic
 
-from ..._inputs import check_choice, read_number
+from ..._data.inputs import check_choice, read_number
 from .expression import Expression, Names
 
 _TOKEN = re.compile(

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._inputs import as_column, read_numbers, read_weights
-from ..._labels import check_aligned
+from ..._data.inputs import as_column, read_numbers, read_weights
+from ..._data.labels import check_aligned
 from ...basis._basis import count_distinct
 from ...kernels._jit import Floats
 from ..families import Family

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
-from ..._inputs import read_predictor
-from ..._labels import check_aligned, is_instance
+from ..._data.inputs import read_predictor
+from ..._data.labels import check_aligned, is_instance
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 

@@ -8,7 +8,7 @@ import pandas as pd
 from formulaic import FactorValues
 from numpy.typing import NDArray
 
-from ..._inputs import Axis, read_predictor
+from ..._data.inputs import Axis, read_predictor
 from ...basis import Basis
 from ...kernels._jit import Floats
 from .expression import C, Expression

@@ -1,0 +1,88 @@
+"""Many series in flat arrays, sorted by x, with the way back to the user's layout.
+
+Rows with a missing y or a weight of 0 stay in, so that series can share one x. Rows with a missing
+x or label are dropped.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..kernels._jit import Floats, Ints
+from .inputs import Axis
+from .labels import Relabel
+from .sample import Sample, read_sample
+
+
+@dataclass
+class Batch:
+    """Series s is `count[s]` values of each array, from `x_first[s]` in x, and so on."""
+
+    x: Floats
+    y: Floats
+    w: Floats  # 0 or more; empty when every weight is 1.
+    x_first: Ints
+    y_first: Ints
+    w_first: Ints
+    count: Ints
+    rows: Ints | None  # Where each kept row stood in the input; None if where it stands now.
+    length: int  # Of the input, along x.
+    shape: tuple[int, ...]  # Of the results that have one value for each series.
+    axis: Axis
+    names: tuple[str, str]
+    relabel: Relabel
+
+    shares_design = False  # Whether all series have the same x and weights.
+    may_be_unusable = False  # Whether it is a block of a larger array, and can be all gaps.
+
+    def in_input_order(self, values: Floats, dropped: float = np.nan) -> Floats:
+        """Values for the rows of `y`, in the layout of the user's y."""
+        raise NotImplementedError
+
+    def per_series(self, values: Any) -> Any:
+        return np.reshape(values, self.shape)
+
+    def for_each_series(self, setting: Any, name: str) -> Any:
+        """A setting that is one number, or else a flat array of a value for each series."""
+        if not np.ndim(setting):
+            return setting
+        if setting.shape != self.shape:
+            raise ValueError(
+                f"{name} has shape {setting.shape}; pass one number, or one for each series: "
+                f"{self.shape}."
+            )
+        return setting.ravel()
+
+    def name(self, s: int) -> str:
+        """What the user calls series s."""
+        raise NotImplementedError
+
+    def find(self, key: Any) -> int:
+        """The series that the user calls `key`."""
+        raise NotImplementedError
+
+    def place_points(self, answers: Floats, shape: tuple[int, ...]) -> Floats:
+        """From `answers[series, point]`, an array with the points, of this shape, in x's place."""
+        return answers.T.reshape(*shape, len(answers))
+
+    def sample(self, s: int) -> Sample:
+        """Series s by itself, in order of x."""
+        x, y, w = (
+            values[first[s] :][: self.count[s]]
+            for values, first in [
+                (self.x, self.x_first),
+                (self.y, self.y_first),
+                (self.w, self.w_first),
+            ]
+        )
+        sample = read_sample(x, y, w if self.w.size else None)
+        sample.axis, sample.names = self.axis, self.names
+        return sample
+
+    def _scatter(self, values: Floats, dropped: float) -> Floats:
+        if self.rows is None:
+            return values
+        placed = np.full((*values.shape[:-1], self.length), dropped)
+        placed[..., self.rows] = values
+        return placed

@@ -1,0 +1,123 @@
+"""Many series along one axis of an array."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..kernels._jit import Floats, Ints
+from ..kernels._threads import share
+from .batch import Batch
+from .inputs import as_column, read_numbers, read_predictor, read_weights
+from .labels import Relabel, check_aligned, labels_of, name_of, series_labels_of
+from .sample import sorted_rows
+
+_SERIES_PER_COPY = 64  # Transposing in blocks keeps both arrays in the cache.
+
+
+@dataclass
+class Stack(Batch):
+    """The series along one axis of an array."""
+
+    along: int
+    columns: Any  # The names of a data frame's series, or None.
+    relabel_series: Relabel
+    corner: tuple[int, ...] | None = None  # Where it starts, if it is a block of a larger array.
+
+    @property
+    def shares_design(self) -> bool:  # type: ignore[override]
+        return not self.w_first.any()
+
+    @property
+    def may_be_unusable(self) -> bool:  # type: ignore[override]
+        return self.corner is not None
+
+    def in_input_order(self, values: Floats, dropped: float = np.nan) -> Floats:
+        return np.moveaxis(
+            self._scatter(values.reshape(*self.shape, self.x.size), dropped), -1, self.along
+        )
+
+    def per_series(self, values: Any) -> Any:
+        return self.relabel_series(np.reshape(values, self.shape))
+
+    def name(self, s: int) -> str:
+        if self.columns is not None:
+            return repr(self.columns[s : s + 1].tolist()[0])
+        index = [str(at) for at in np.add(np.unravel_index(s, self.shape), self.corner or 0)]
+        return f"y[{', '.join([*index[: self.along], ':', *index[self.along :]])}]"
+
+    def find(self, key: Any) -> int:
+        if self.columns is not None:
+            return operator.index(self.columns.get_loc(key))
+        return operator.index(np.arange(self.count.size).reshape(self.shape)[key])
+
+    def place_points(self, answers: Floats, shape: tuple[int, ...]) -> Floats:
+        placed = np.moveaxis(answers.reshape(*self.shape, answers.shape[1]), -1, self.along)
+        return placed.reshape(self.shape[: self.along] + shape + self.shape[self.along :])
+
+
+def read_stack(x: Any, y: Any, weights: Any, along: int) -> Stack:
+    """Apply the input rule to the series that run along one axis of y."""
+    (xs, axis), ys = read_predictor(x, "x"), read_numbers(y, "y")
+    if xs.ndim > 1 and xs.size != len(xs):
+        raise ValueError(
+            f"x has shape {xs.shape}; pass one x that all series share, or flatten x and y and "
+            "name each row's series with by=."
+        )
+    xs = as_column(xs, "x")
+    check_aligned(x=x, y=y, weights=weights)
+    if ys.shape[along] != xs.size or not ys.size:
+        raise ValueError(
+            f"y has shape {ys.shape} for {xs.size} values of x; pass at least one series, and in "
+            "axis= the axis that runs along x."
+        )
+    known = ~np.isnan(xs)
+    rows = sorted_rows(xs, None if known.all() else np.flatnonzero(known))
+    kept = xs.copy() if rows is None else xs[rows]
+    shape = ys.shape[:along] + ys.shape[along + 1 :]
+    y_first = np.arange(ys.size // xs.size) * kept.size
+    ws, w_first = np.empty(0), 0 * y_first
+    if weights is not None:
+        ws = np.nan_to_num(read_weights(weights))
+        if ws.shape == xs.shape:
+            ws = ws if rows is None else ws[rows]
+        elif ws.ndim == ys.ndim and all(
+            a in (1, b) for a, b in zip(ws.shape, ys.shape, strict=True)
+        ):
+            ws, w_first = _series_first(np.broadcast_to(ws, ys.shape), along, rows), y_first
+        else:
+            raise ValueError(f"weights has shape {ws.shape}; pass {xs.shape}, or y's {ys.shape}.")
+    columns, relabel_series = series_labels_of(y, along)
+    return Stack(
+        x=kept,
+        y=_series_first(ys, along, rows),
+        w=ws,
+        x_first=0 * y_first,
+        y_first=y_first,
+        w_first=w_first,
+        count=np.full(y_first.size, kept.size),
+        rows=rows,
+        length=xs.size,
+        shape=shape,
+        axis=axis,
+        names=(name_of(x, "x"), "y"),
+        relabel=labels_of(y),
+        along=along,
+        columns=columns,
+        relabel_series=relabel_series,
+    )
+
+
+def _series_first(values: Floats, along: int, rows: Ints | None) -> Floats:
+    """A flat copy with one series after the other."""
+    source = np.moveaxis(values, along, -1).reshape(-1, values.shape[along])
+    copy = np.empty((len(source), source.shape[1] if rows is None else rows.size))
+
+    def copy_series(first: int, last: int) -> None:
+        for start in range(first, last, _SERIES_PER_COPY):
+            block = slice(start, min(start + _SERIES_PER_COPY, last))
+            copy[block] = source[block] if rows is None else source[block][:, rows]
+
+    share(copy_series, len(copy), 2.0 * copy.size)
+    return copy.ravel()

@@ -1,0 +1,1 @@
+"""Plots. They take plain data, and import no result."""

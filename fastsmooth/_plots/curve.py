@@ -1,0 +1,127 @@
+"""Plots of one smoothed series, and the pieces that other plots share."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+try:
+    import matplotlib.pyplot as plt
+except ImportError as error:
+    raise ImportError("Plots need matplotlib: pip install matplotlib") from error
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.ticker import EngFormatter, LogFormatter
+
+from .._data.inputs import Axis, check_choice
+from .._smooth.fit import band_about, with_noise
+from ..kernels._jit import Floats
+
+if TYPE_CHECKING:
+    from .._smooth.fit import Fit
+
+CURVE_COLOUR = "#c2410c"
+DATA_COLOUR = "#334155"
+
+_MOST_MARKERS = 20_000  # More would hide each other and be slow to draw.
+_CELLS = 240, 160
+_CURVE_POINTS = 600
+_MOST_CURVE_POINTS = 5_000
+
+
+def axes_or_new(ax: Axes | None) -> Axes:
+    """`ax`, or the axes of a new figure."""
+    return plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
+
+
+def literal(text: Any) -> str:
+    """A user's text, safe from being read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def for_display(axis: Axis, x: Floats) -> Any:
+    """Positions as matplotlib can draw them: it knows dates, but not durations."""
+    return x if axis.kind == "durations" else axis.restore(x)
+
+
+def label_x(ax: Axes, axis: Axis, name: str) -> None:
+    """Name the x axis, and show dates briefly and in their own zone."""
+    ax.set_xlabel(literal(name) + (" (seconds)" if axis.kind == "durations" else ""))
+    if axis.kind == "dates":
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+        locator: Any = AutoDateLocator(axis.time_zone, 3, 8)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=axis.time_zone))  # type: ignore[no-untyped-call]
+
+
+def draw_data(ax: Axes, axis: Axis, x: Floats, y: Floats) -> None:
+    """A marker for each row or, for many rows, their density."""
+    if x.size <= _MOST_MARKERS or np.ptp(y) == 0 or np.ptp(x) == 0:
+        every = slice(None, None, 1 + (x.size - 1) // _MOST_MARKERS)
+        size, alpha = np.clip(60 / x.size**0.4, 2, 7), np.clip(9 / x.size**0.45, 0.15, 0.8)
+        style = {"color": DATA_COLOUR, "markersize": size, "alpha": alpha, "markeredgewidth": 0}
+        ax.plot(for_display(axis, x[every]), y[every], "o", **style)
+        return
+    (columns, x_edges), (rows, y_edges) = _cells(x, _CELLS[0]), _cells(y, _CELLS[1])
+    counts = np.bincount(rows * _CELLS[0] + columns, minlength=_CELLS[0] * _CELLS[1])
+    mesh = ax.pcolormesh(
+        for_display(axis, x_edges),
+        y_edges,
+        np.ma.masked_equal(counts.reshape(_CELLS[::-1]), 0),
+        cmap=LinearSegmentedColormap.from_list("rows", ["#b9c4d3", "#64748b"]),
+        norm=LogNorm(1, max(counts.max(), 2)),
+        rasterized=True,
+    )
+    mesh.sticky_edges.x[:] = mesh.sticky_edges.y[:] = []
+
+
+def _cells(values: Floats, count: int) -> tuple[Any, Floats]:
+    low, high = values.min(), values.max()
+    cell = ((values - low) * (count / (high - low))).astype(np.intp)
+    return np.minimum(cell, count - 1, out=cell), np.linspace(low, high, count + 1)
+
+
+def plot_fit(fit: "Fit", ax: Axes | None, level: float | None, kind: str) -> Axes:
+    """See `Fit.plot`."""
+    check_choice(kind, "kind", ("confidence", "prediction"))
+    sample, ax = fit._sample, axes_or_new(ax)
+    draw_data(ax, sample.axis, sample.x, sample.y)
+    # Points at even steps draw the gaps, and points at the data draw the clusters.
+    count = int(np.clip(4 * fit.df, _CURVE_POINTS, _MOST_CURVE_POINTS))
+    grid = np.union1d(
+        np.linspace(sample.x[0], sample.x[-1], count), sample.x[:: 1 + fit.n // count]
+    )
+    shown, curve = for_display(sample.axis, grid), fit._curve(grid, 0)
+    if level is not None:
+        spread = fit._standard_error(grid)
+        if kind == "prediction":
+            spread = with_noise(spread, fit.sigma, sample.mean_weight)
+        lower, upper = band_about(curve, spread, fit._residual_df, level)
+        # A prediction band covers most of the data, which must show through it.
+        fill, edge = (0.25, 0.0) if kind == "confidence" else (0.08, 0.8)
+        colours: Any = {"facecolor": (CURVE_COLOUR, fill), "edgecolor": (CURVE_COLOUR, edge)}
+        ax.fill_between(shown, lower, upper, linewidth=0.8, zorder=2, **colours)
+    ax.plot(shown, curve, color=CURVE_COLOUR, linewidth=1.8, label=f"df {fit.df:.3g}")
+    label_x(ax, sample.axis, sample.names[0])
+    ax.set_ylabel(literal(sample.names[1]))
+    return ax
+
+
+def plot_path(fit: "Fit", ax: Axes | None) -> Axes:
+    """See `Fit.plot_path`."""
+    if fit.criterion is None:
+        raise ValueError("This fit's smoothness was given; leave it out to get a search path.")
+    ax = axes_or_new(ax)
+    df, score = fit.path["df"], fit.path["score"]
+    chosen = np.argmin(np.abs(df - fit.df))
+    ax.plot(df, score, "o-", color=DATA_COLOUR, markersize=3, linewidth=1)
+    ax.plot(df[chosen], score[chosen], "o", color=CURVE_COLOUR, label=f"chosen: df {fit.df:.3g}")
+    ax.set(xscale="log", xlabel="df", ylabel=fit.criterion.upper())
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+    ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.6)))
+    # The scores near interpolation can be so large that the minimum would look flat.
+    low, high = np.fmin.reduce(score), 3 * score[chosen]
+    if np.fmax.reduce(score) > high > low:
+        ax.set_ylim(low - 0.05 * (high - low), high)
+    ax.legend(frameon=False)
+    return ax

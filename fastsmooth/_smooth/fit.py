@@ -1,0 +1,183 @@
+"""What the result of every smoother offers, given a few things that each works out for itself."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._data.inputs import check_choice, read_number, read_weights
+from .._data.sample import Sample
+from ..kernels._jit import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def make_path(name: str, smoothness: Floats, df: Floats, score: Floats) -> np.recarray[Any, Any]:
+    """The table of `Fit.path`, from the smoothest fit to the roughest."""
+    order = np.argsort(-smoothness)
+    table = np.column_stack([smoothness, df, score])[order]
+    return table.view([(name, "f8"), ("df", "f8"), ("score", "f8")])[:, 0].view(np.recarray)
+
+
+def band_about(
+    centre: Floats, spread: Floats, residual_df: Floats | float, level: float
+) -> tuple[Floats, Floats]:
+    """Student's t interval for an estimate with standard deviation `spread`."""
+    from scipy.special import stdtrit
+
+    level = read_number(level, "level")
+    if not 0 < level < 1:
+        raise ValueError(f"level is {level:g}; pass a share between 0 and 1, such as 0.95.")
+    # Below one degree of freedom the quantile explodes, although the fit's errors do not.
+    half_width = stdtrit(np.maximum(residual_df, 1.0), 0.5 + level / 2) * spread
+    return centre - half_width, centre + half_width
+
+
+def with_noise(error: Floats, sigma: Floats | float, weight: Floats | float) -> Floats:
+    """The standard deviation of a new observation about an estimate with this standard error."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.hypot(error, sigma / np.sqrt(weight)))
+
+
+class Fit:
+    """A smooth curve fitted to one series. Call it to evaluate the curve.
+
+    Attributes:
+        df: Trace of the smoother matrix; a straight line has 2.
+        loocv: Weighted mean of `(residual / (1 - leverage))**2`.
+        gcv: Weighted mean squared residual over `(1 - df / n)**2`.
+        sigma: Standard deviation of the noise in a row of weight 1.
+        criterion: What chose the smoothness, or None if it was given.
+        path: Record array of each smoothness tried, with its `df` and `score`.
+    """
+
+    # Each smoother sets these, or computes them on first use.
+    df: float
+    loocv: float
+    gcv: float
+    sigma: float
+    criterion: str | None
+    path: np.recarray[Any, Any]
+    _sample: Sample
+    _fitted: Floats  # For the sample's sorted rows.
+    _leverage: Floats  # Likewise.
+    _residual_df: float  # Of Student's t in the bands.
+    _highest_deriv: int
+
+    def _curve(self, points: Floats, deriv: int) -> Floats:
+        """The curve or a derivative at contiguous points, none of them NaN."""
+        raise NotImplementedError
+
+    def _standard_error(self, points: Floats) -> Floats:
+        """The curve's standard error at such points."""
+        raise NotImplementedError
+
+    def _settings(self) -> str:
+        """The smoothness and options, for `repr`."""
+        raise NotImplementedError
+
+    def _read_points(self, x_new: Any) -> tuple[Floats, tuple[int, ...]]:
+        """A point in each row, and the shape that the values at those points should take."""
+        if x_new is None:
+            left_out = self._sample.left_out
+            x = self._sample.in_input_order(self._sample.x, left_out.x if left_out else np.nan)
+        else:
+            x = self._sample.axis.read(x_new, "x_new")
+        return x.ravel(), x.shape
+
+    def _left_out_points(self) -> Floats:
+        assert self._sample.left_out is not None
+        return self._sample.left_out.x
+
+    @property
+    def n(self) -> int:
+        """The number of rows used."""
+        return self._sample.y.size
+
+    @cached_property
+    def fitted(self) -> Any:
+        """The curve at each input row, in input order; NaN only where x is missing."""
+        return self._sample.relabel(self._sample.in_input_order(self._fitted, self._gaps_filled))
+
+    @cached_property
+    def residuals(self) -> Any:
+        """`y - fitted` for each input row."""
+        sample = self._sample
+        left_out = sample.left_out.y - self._gaps_filled if sample.left_out else np.nan
+        return sample.relabel(sample.in_input_order(sample.y - self._fitted, left_out))
+
+    @cached_property
+    def leverage(self) -> Any:
+        """The diagonal of the smoother matrix for each input row; 0 for a row left out."""
+        return self._sample.relabel(self._sample.in_input_order(self._leverage, 0.0))
+
+    @cached_property
+    def _gaps_filled(self) -> Floats | float:
+        if self._sample.left_out is None:
+            return np.nan
+        return _where_known(self._curve, self._left_out_points(), 0)
+
+    def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The curve, or its derivative of order `deriv`, at `x_new` (by default, at each row).
+
+        With dates or durations as x, derivatives are per second.
+        """
+        check_choice(deriv, "deriv", range(self._highest_deriv + 1))
+        points, shape = self._read_points(x_new)
+        return _where_known(self._curve, points, int(deriv)).reshape(shape)[()]
+
+    def se(self, x_new: Any = None) -> Any:
+        """The standard error of the curve at `x_new` (by default, at each row)."""
+        points, shape = self._read_points(x_new)
+        return _where_known(self._standard_error, points).reshape(shape)[()]
+
+    def band(
+        self, x_new: Any = None, level: float = 0.95, kind: str = "confidence", weights: Any = None
+    ) -> tuple[Any, Any]:
+        """Pointwise lower and upper limits at `x_new` (by default, at each row).
+
+        `kind="confidence"` bounds the curve. `kind="prediction"` bounds a new observation, of
+        the given `weights` or else of the mean weight of the fitted rows.
+        """
+        check_choice(kind, "kind", ("confidence", "prediction"))
+        spread = self.se(x_new)
+        if kind == "prediction":
+            w = self._sample.mean_weight if weights is None else read_weights(weights)
+            if np.shape(w) not in ((), np.shape(spread)):
+                raise ValueError(f"weights has shape {np.shape(w)}; pass one for each of x_new.")
+            spread = with_noise(spread, self.sigma, w)
+        return band_about(self(x_new), spread, self._residual_df, level)
+
+    def plot(
+        self, ax: "Axes | None" = None, level: float | None = 0.95, kind: str = "confidence"
+    ) -> "Axes":
+        """Draw the data, the curve and its band (none if `level` is None). Needs matplotlib."""
+        from .._plots.curve import plot_fit
+
+        return plot_fit(self, ax, level, kind)
+
+    def plot_path(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the criterion against df, with the chosen fit marked. Needs matplotlib."""
+        from .._plots.curve import plot_path
+
+        return plot_path(self, ax)
+
+    def __repr__(self) -> str:
+        left_out = self._sample.left_out
+        count = left_out.rows.size if left_out else 0
+        note = f" ({count} {'row' if count == 1 else 'rows'} left out)" if count else ""
+        chosen = f", chosen by {self.criterion}" if self.criterion else ""
+        return (
+            f"{type(self).__name__}(n={self.n}{note}, df={self.df:.5g}, {self._settings()}{chosen})"
+        )
+
+
+def _where_known(evaluate: Any, points: Floats, *args: Any) -> Floats:
+    unknown = np.isnan(points) if points.ndim == 1 else np.isnan(points).any(axis=1)
+    if not np.count_nonzero(unknown):
+        # A read-only array would make Numba compile every kernel a second time.
+        return np.asarray(evaluate(points if points.flags.writeable else points.copy(), *args))
+    values = np.full(len(points), np.nan)
+    values[~unknown] = evaluate(points[~unknown], *args)
+    return values

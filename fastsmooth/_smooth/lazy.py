@@ -1,0 +1,108 @@
+"""Many series in a Dask array: each block of whole series is fitted by itself, when asked for."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.labels import labels_of, series_labels_of
+from .._data.stack import read_stack
+
+_PER_ROW = "fitted", "residuals", "leverage"
+_PER_SERIES = "df", "loocv", "gcv", "sigma", "n", "lam", "span"
+_FLOATS = np.empty(0)
+
+
+class LazyFits:
+    """Like `Fits`, but every result is a Dask array. Compute several together to fit only once."""
+
+    def __init__(
+        self, many: Callable[[Batch], Any], x: Any, y: Any, weights: Any, along: int
+    ) -> None:
+        self._relabel, self._relabel_series = labels_of(y), series_labels_of(y, along)[1]
+        self._along, y = along, da.asarray(y)
+        if len(x) != y.shape[along]:
+            raise ValueError(f"y has shape {y.shape} for {len(x)} values of x; set axis= to match.")
+        y = y.rechunk(tuple(tuple(filter(None, sizes)) for sizes in y.chunks))  # No empty blocks.
+        if y.numblocks[along] > 1:
+            y = y.rechunk({axis: -1 if axis == along else "auto" for axis in range(y.ndim)})
+        x = x.compute() if hasattr(x, "compute") else x
+        if np.ndim(weights) > 1:
+            blocks = y, da.broadcast_to(weights, y.shape).rechunk(y.chunks)
+            fit = partial(_fit_block, many, x, along, None)
+        else:
+            blocks = (y,)  # type: ignore[assignment]
+            fit = partial(
+                _fit_block,
+                many,
+                x,
+                along,
+                weights.compute() if hasattr(weights, "compute") else weights,
+            )
+        # Each "block" of this array is the result object of its series.
+        self._fits = da.map_blocks(fit, *blocks, meta=_FLOATS)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _PER_ROW:
+            return self._relabel(self._fits.map_blocks(getattr, name, meta=_FLOATS))
+        if name in _PER_SERIES:
+            values = self._fits.map_blocks(
+                _per_series, name, self._along, chunks=self._with_points(1), meta=_FLOATS
+            )
+            return self._relabel_series(values.squeeze(self._along))
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def __call__(self, x_new: Any, deriv: int = 0) -> Any:
+        """Every curve at the column of points `x_new`, which takes the place of y's `axis`."""
+        return self._at_points("__call__", x_new, deriv)
+
+    def se(self, x_new: Any) -> Any:
+        """The curves' standard errors, laid out as their values are."""
+        return self._at_points("se", x_new)
+
+    def band(self, x_new: Any, level: float = 0.95, kind: str = "confidence") -> tuple[Any, Any]:
+        """Pointwise lower and upper limits, laid out as the curves' values are."""
+        both, count = self._at_points("band", x_new, level, kind, width=2), len(x_new)
+        before = (slice(None),) * self._along
+        return both[*before, :count], both[*before, count:]
+
+    def _at_points(self, method: str, x_new: Any, *options: Any, width: int = 1) -> Any:
+        if np.ndim(x_new) != 1:
+            raise ValueError(f"x_new has shape {np.shape(x_new)}; pass a column of points.")
+        call = partial(_call, method, (x_new, *options), self._along)
+        return self._fits.map_blocks(
+            call, chunks=self._with_points(width * len(x_new)), meta=_FLOATS
+        )
+
+    def _with_points(self, count: int) -> tuple[Any, ...]:
+        return (*self._fits.chunks[: self._along], (count,), *self._fits.chunks[self._along + 1 :])
+
+    def __repr__(self) -> str:
+        return f"LazyFits(shape={self._fits.shape}, blocks={self._fits.npartitions})"
+
+
+def _fit_block(
+    many: Callable[[Batch], Any],
+    x: Any,
+    along: int,
+    shared_weights: Any,
+    y: Any,
+    weights: Any = None,
+    block_info: Any = None,
+) -> Any:
+    stack = read_stack(x, y, shared_weights if weights is None else weights, along)
+    starts = [start for start, _ in block_info[0]["array-location"]]
+    stack.corner = (*starts[:along], *starts[along + 1 :])
+    return many(stack)
+
+
+def _per_series(fits: Any, name: str, along: int) -> Any:
+    return np.expand_dims(getattr(fits, name), along).astype(np.float64)
+
+
+def _call(method: str, arguments: tuple[Any, ...], along: int, fits: Any) -> Any:
+    values = getattr(fits, method)(*arguments)
+    return np.concatenate(values, along) if isinstance(values, tuple) else values

@@ -1,0 +1,167 @@
+"""Local regression on one predictor."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..._data.inputs import is_plain, read_number
+from ..._data.sample import Sample, in_any_order
+from ...kernels._jit import Floats, Ints
+from ...kernels._loess.choice import span_by_df, span_by_robust_criterion
+from ...kernels._loess.curve import (
+    evaluate,
+    evaluate_carefully,
+    evaluate_one,
+    group_matrix,
+    nodes_for,
+    plain_results,
+)
+from ...kernels._loess.robust import robust_passes
+from ...kernels._loess.search import best_span
+from ...kernels._loess.sums import sum_of_squares, variance_tree, variances
+from ...kernels._loess.tree import NODES, Tree, empty_tree, grow
+from ...kernels._loess.windows import (
+    Groups,
+    at_rows,
+    group_of_rows,
+    merge_ties,
+    regroup,
+    row_count,
+    window_of,
+)
+from .options import Options
+from .result import LocalFit, Settings
+from .smoother import Smoother, scaled_weights
+
+_GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
+
+
+class CurveSmoother(Smoother):
+    """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y."""
+
+    def __init__(self, groups: Groups, w: Floats, span: float, degree: int) -> None:
+        self.groups, self.span, self.degree = groups, span, degree
+        self.w = self.prior = w
+        self.rows, self.window = row_count(groups), window_of(groups, span)
+
+    def regroup(self, y: Floats) -> Groups:
+        return regroup(self.groups.x, self.groups.starts, y, self.w)
+
+    def _at_groups(self, groups: Groups) -> tuple[Floats, Floats]:
+        return evaluate(groups, self.window, self.degree, groups.x, 0)
+
+    def smooth(self, y: Floats) -> Floats:
+        return at_rows(self._at_groups(self.regroup(y))[0], self.groups.starts)
+
+    def robust(self, y: Floats, passes: int) -> tuple[Floats, Self]:
+        groups, w, last = self.regroup(y), self.w, self
+        fit, self._group_reach = self._at_groups(groups)
+        if passes:
+            groups, w = robust_passes(y, w, groups, self.window, self.degree, passes, fit)
+        if w is not self.w:
+            last = type(self)(groups, w, self.span, self.degree)
+            last.prior = self.prior
+        return at_rows(fit, groups.starts), last
+
+    def predict(self, groups: Groups, points: Floats, deriv: int = 0) -> Floats:
+        """The fit to `self.regroup(y)`, or its slope, at points in any order."""
+        return in_any_order(
+            lambda targets: evaluate(groups, self.window, self.degree, targets, deriv)[0], points
+        )
+
+    @cached_property
+    def _group_reach(self) -> Floats:
+        return self._at_groups(self.groups)[1]
+
+    @cached_property
+    def reach(self) -> Floats:  # type: ignore[override]
+        return at_rows(self._group_reach, self.groups.starts)
+
+    @cached_property
+    def _tree_of_weights(self) -> Tree:
+        return variance_tree(self.groups, self.window, self.w, self.bisquare())
+
+    @cached_property
+    def group_variance(self) -> Floats:
+        return variances(self._tree_of_weights, self.window, self.degree, self.groups.x)
+
+    def variance(self, points: Floats) -> Floats:
+        tree = self._tree_of_weights
+        return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
+
+    def _sum_of_squares(self) -> float:
+        if self.w.size:
+            return sum_of_squares(self.groups, self.window, self.degree, self.w)
+        return float(at_rows(self.group_variance, self.groups.starts).sum())
+
+    def _group_of_rows(self) -> Ints:
+        return group_of_rows(self.groups)
+
+    def _group_matrix(self) -> Floats:
+        return group_matrix(self.groups, self.window, self.degree)
+
+
+class LoessFit(LocalFit):
+    """Local regression on one predictor. `fit(x_new, deriv=1)` is the local polynomial's slope."""
+
+    _smoother: CurveSmoother
+    _last: CurveSmoother
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return self._last.regroup(self._sample.y)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return grow(empty_tree(self._groups, 2, nodes_for(self._smoother.window, self.n, NODES)))
+
+    @cached_property
+    def _fields(self) -> tuple[Any, ...]:
+        return *self._tree, *self._smoother.window, self.degree
+
+    def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The curve, or if `deriv` is 1 the local slope, at `x_new` (by default, at each row).
+
+        With dates or durations as x, slopes are per second.
+        """
+        # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
+        scalar = isinstance(x_new, float)
+        if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1):
+            point = x_new if scalar else x_new[0]
+            if self._sample.axis.is_identity and math.isfinite(point):
+                value = evaluate_one(point, int(deriv), *self._fields)
+                return np.float64(value) if scalar else np.array([value])
+        return super().__call__(x_new, deriv)
+
+    def se(self, x_new: Any = None) -> Any:
+        if x_new is not None or self._sample.left_out is not None:
+            return super().se(x_new)
+        # Finding sigma has mostly given these variances already.
+        errors = self._noise * np.sqrt(self._last.group_variance)
+        return self._sample.in_input_order(at_rows(errors, self._groups.starts))
+
+    def _curve(self, points: Floats, deriv: int) -> Floats:
+        if points.size * _GROUPS_PER_POINT > self._groups.x.size:
+            return self._smoother.predict(self._groups, points, deriv)
+        out = plain_results(np.empty(points.size), np.empty(points.size))
+        window, order = self._smoother.window, np.argsort(points)
+        evaluate_carefully(self._tree, window, self.degree, points, order, deriv, out)
+        return out.fit
+
+
+def fit_curve(sample: Sample, options: Options) -> LoessFit:
+    """Settle the span of one series, and fit it."""
+    span, df, criterion, degree, robust = options
+    w, weight_unit = scaled_weights(sample.w)
+    groups, trials = merge_ties(sample.x, sample.y, w), None
+    if df is not None:
+        df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
+        span = best_span(span_by_df(sample.y.size, groups, degree, df))
+    elif span is None:
+        gcv = criterion == "gcv"
+        trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
+        span = best_span(trials)
+    smoother = CurveSmoother(groups, w, span, degree)
+    return LoessFit(sample, smoother, Settings(robust, criterion, trials, weight_unit))

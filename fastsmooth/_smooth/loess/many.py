@@ -1,0 +1,161 @@
+"""Local regression of many series."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._data.batch import Batch
+from ..._data.inputs import read_number
+from ...kernels._jit import Floats, Ints
+from ...kernels._loess import many
+from ...kernels._loess.noise import MOST_GROUPS_FOR_EXACT_DF
+from ...kernels._queries import Queries
+from ..fits import Fits, report_unusable
+from .curve import LoessFit, fit_curve
+from .options import Options
+from .panel import FIT_NS, Panel
+from .smoother import noise_of, residual_trace_of
+from .spans import own_spans, shared_span
+
+_VARIANCE_NS = 25 * FIT_NS
+
+
+class LoessFits(Fits):
+    """Local regressions of many series, each with a `span`. See `fastsmooth.loess`."""
+
+    _highest_deriv = 1
+
+    def __init__(self, batch: Batch, options: Options, shared: bool) -> None:
+        if options.df is not None:
+            options = options._replace(df=read_number(options.df, "df", options.degree + 1))
+        self._batch, self._options, self._panel = batch, options, Panel(batch)
+        self.degree, self.robust, self.criterion = options.degree, options.robust, options.criterion
+        least = max(2, options.df or 0)
+        usable = self._panel.distinct >= least
+        report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
+        self._searched_alone = options.span is None and not shared
+        spans = np.where(usable, self._find_spans(np.flatnonzero(usable)), np.nan)
+        report_unusable(batch, usable & np.isnan(spans), "a span of NaN")
+        self._model = many.Model(spans, options.degree, options.robust)
+        self._which = np.flatnonzero(~np.isnan(spans))
+        self._scores, self._unclaimed = self._panel.fit(self._which, self._model, many.FITTED)
+
+    def _find_spans(self, which: Ints) -> Any:
+        batch, span = self._batch, self._options.span
+        if self._searched_alone:
+            return own_spans(self._panel, which, self._options)
+        if span is None:
+            return shared_span(batch, self._panel, which, self._options)
+        return batch.for_each_series(span, "span")
+
+    def _shaped(self, values: Any) -> Any:
+        return self._batch.per_series(values.copy())
+
+    def _criterion(self, column: int) -> Any:
+        unit = self._scores[:, many.UNIT]
+        with np.errstate(over="ignore"):
+            return self._shaped(self._scores[:, column] * unit * unit)
+
+    @property
+    def span(self) -> Any:
+        """The share of each series' rows that is in a window."""
+        return self._shaped(self._model.spans)
+
+    @property
+    def n(self) -> Any:
+        """The number of usable rows."""
+        return self._shaped(self._panel.used)
+
+    @property
+    def df(self) -> Any:
+        return self._shaped(self._scores[:, many.DF])
+
+    @property
+    def loocv(self) -> Any:
+        return self._criterion(many.LOOCV)
+
+    @property
+    def gcv(self) -> Any:
+        return self._criterion(many.GCV)
+
+    @property
+    def sigma(self) -> Any:
+        return self._shaped(self._noise * np.sqrt(self._panel.w_unit))
+
+    @cached_property
+    def robustness_weights(self) -> Any:
+        """The bisquare weight of each row in the last pass, in the layout of y."""
+        return self._batch.relabel(self._batch.in_input_order(self._at_rows(many.BISQUARE)))
+
+    @cached_property
+    def _residual_trace(self) -> Floats:
+        panel, squares = self._panel, np.full(len(self), np.nan)
+        few, stand_in = panel.stand_ins(self._which, self._model.spans)
+        panel.run(many.sum_squares_each, few, _VARIANCE_NS, self._model, squares)
+        return np.asarray(
+            residual_trace_of(panel.used, self._scores[:, many.DF], squares[stand_in])
+        )
+
+    @cached_property
+    def _noise(self) -> Floats:
+        """`sigma` for a row of each series' largest weight."""
+        panel, squares = self._panel, self._scores[:, many.MEAN_SQUARE].copy()
+        if self.robust:
+            panel.run(many.pseudo_squares_each, self._which, self._fit_ns, self._model, squares)
+        noise = noise_of(squares * panel.w_sum, self._residual_trace, panel.used)
+        return np.asarray(self._scores[:, many.UNIT] * noise)
+
+    @cached_property
+    def _residual_df(self) -> Floats:  # type: ignore[override]
+        panel, values = self._panel, self._residual_trace.copy()
+        few, stand_in = panel.stand_ins(self._which, self._model.spans)
+        few = few[panel.distinct[few] <= MOST_GROUPS_FOR_EXACT_DF]
+        panel.run(many.t_df_each, few, 2 * FIT_NS * panel.distinct[few], self._model, values)
+        return values[stand_in]
+
+    @cached_property
+    def _mean_weight(self) -> Floats:  # type: ignore[override]
+        panel = self._panel
+        return np.asarray(panel.w_unit * (panel.w_sum / np.maximum(panel.used, 1)))
+
+    @property
+    def _fit_ns(self) -> float:
+        return FIT_NS * (1 + 2 * self.robust)
+
+    def _at_rows(self, want: int) -> Floats:
+        return self._panel.fit(self._which, self._model, want)[1]
+
+    def _take_fitted(self) -> Floats:
+        return self._unclaimed
+
+    def _residuals(self) -> Floats:
+        return self._batch.y - self._at_rows(many.FITTED)
+
+    def _leverage(self) -> Floats:
+        return self._at_rows(many.LEVERAGE)
+
+    def _ask(self, each: Any, which: Ints, ns: float, queries: Queries, *args: Any) -> Floats:
+        out, points = np.full(queries.bounds[-1], np.nan), np.diff(queries.bounds)
+        which = which[points[which] > 0]
+        ns_per_row = self._fit_ns + ns * points[which] / self._batch.count[which]
+        self._panel.run(each, which, ns_per_row, self._model, queries, *args, out)
+        return out
+
+    def _curves_at(self, queries: Queries, deriv: int) -> Floats:
+        return self._ask(many.evaluate_each, self._which, FIT_NS, queries, deriv)
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        if queries.shared and not self.robust:
+            few, stand_in = self._panel.stand_ins(self._which, self._model.spans)
+            table = self._ask(many.variances_each, few, _VARIANCE_NS, queries)
+            variances = table.reshape(len(self), queries.points.size)[stand_in].ravel()
+        else:
+            variances = self._ask(many.variances_each, self._which, _VARIANCE_NS, queries)
+        return np.asarray(np.sqrt(variances) * self._noise.repeat(np.diff(queries.bounds)))
+
+    def _refit(self, s: int) -> LoessFit:
+        options = self._options
+        if not self._searched_alone:
+            options = options._replace(span=float(self._model.spans[s]), df=None, criterion=None)
+        return fit_curve(self._batch.sample(s), options)

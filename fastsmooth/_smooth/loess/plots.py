@@ -1,0 +1,100 @@
+"""Plots of a surface and of varying coefficients."""
+
+from typing import Any, cast
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.dates import date2num
+from matplotlib.ticker import MaxNLocator
+
+from ..._data.inputs import Axis, check_choice
+from ..._plots.curve import CURVE_COLOUR, DATA_COLOUR, axes_or_new, for_display, label_x, literal
+from ...kernels._jit import Floats
+from ..fit import band_about
+from .surface import SurfaceFit
+from .varying import VaryingFit
+
+_SIDE = 80
+_MOST_MARKERS = 3000
+_CURVE_POINTS = 400
+
+
+def _outside_the_data(x: Floats, points: Floats) -> Any:
+    """Whether each point is beyond the data in any of some directions: nearly their convex hull."""
+    angles = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    low, extent = x.min(axis=0), np.ptp(x, axis=0)
+    x, points, outside = (x - low) / extent, (points - low) / extent, np.zeros(len(points), bool)
+    for direction in np.column_stack([np.cos(angles), np.sin(angles)]):
+        outside |= points @ direction > (x @ direction).max() + 1.5 / _SIDE
+    return outside
+
+
+def _as_numbers(axis: Axis, x: Floats) -> Any:
+    """Three-dimensional axes do not convert dates."""
+    shown = for_display(axis, x)
+    return date2num(shown) if axis.kind == "dates" else shown  # type: ignore[no-untyped-call]
+
+
+def plot_surface(fit: SurfaceFit, ax: Any, kind: str) -> Axes:
+    """See `SurfaceFit.plot`. Where there is no data around, nothing is drawn."""
+    check_choice(kind, "kind", ("contour", "surface"))
+    sample, (axes, names) = fit._sample, (fit._table.axes, fit._table.names)
+    if len(axes) != 2:
+        raise ValueError(f"This fit has {len(axes)} predictors; a plot can show two.")
+    x = np.column_stack([sample.x, sample.others])
+    a, b = np.meshgrid(*np.linspace(x.min(axis=0), x.max(axis=0), _SIDE).T)
+    points, height = np.column_stack([a.ravel(), b.ravel()]), np.full(a.size, np.nan)
+    inside = ~_outside_the_data(x, points)
+    height[inside] = fit._curve(points[inside], 0)
+    heights = height.reshape(a.shape)
+    if kind == "surface":
+        ax = plt.figure(figsize=(7, 5.2)).add_subplot(projection="3d") if ax is None else ax
+        if ax.name != "3d":
+            raise ValueError("ax is flat; for a surface, make it with projection='3d'.")
+        shown = map(_as_numbers, axes, (a, b))
+        ax.plot_surface(*shown, heights, cmap="viridis", rcount=_SIDE, ccount=_SIDE, linewidth=0)
+        ax.set_zlabel(literal(sample.names[1]))
+    else:
+        ax = axes_or_new(ax)
+        # In gaps between the data a surface can swing so far that all else would be one colour.
+        levels = MaxNLocator(14).tick_values(fit._fitted.min(), fit._fitted.max())
+        sides = for_display(axes[0], a[0]), for_display(axes[1], b[:, 0])
+        filled = ax.contourf(*sides, heights, levels, extend="both")
+        ax.figure.colorbar(filled, ax=ax, label=literal(sample.names[1]))
+        some = x[:: 1 + len(x) // _MOST_MARKERS].T
+        style = {"color": "white", "markersize": 3, "alpha": 0.5, "markeredgewidth": 0}
+        ax.plot(*map(for_display, axes, some), ".", **style)
+    label_x(ax, axes[0], names[0])
+    if axes[1].kind == "dates":
+        ax.yaxis.axis_date(axes[1].time_zone)
+    ax.set_ylabel(literal(names[1]))
+    return cast(Axes, ax)
+
+
+def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[Any]:
+    """See `VaryingFit.plot`."""
+    sample, count = fit._sample, len(fit.names)
+    if axes is None:
+        axes = plt.subplots(
+            count, sharex=True, figsize=(7, 0.6 + 1.8 * count), layout="constrained"
+        )[1]
+    axes = list(np.ravel(axes))
+    if len(axes) != count:
+        raise ValueError(f"ax has {len(axes)} axes; pass {count}, one for each coefficient.")
+    grid = np.linspace(sample.x[0], sample.x[-1], _CURVE_POINTS)
+    shown, curves, band = for_display(sample.axis, grid), fit._coefficients(grid, False), None
+    if level is not None:
+        band = band_about(curves, fit._coefficients(grid, True), fit._residual_df, level)
+    for k, ax in enumerate(axes):
+        if band is not None:
+            ax.fill_between(
+                shown, band[0][:, k], band[1][:, k], color=CURVE_COLOUR, alpha=0.25, linewidth=0
+            )
+        ax.plot(shown, curves[:, k], color=CURVE_COLOUR, linewidth=1.8)
+        if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
+            ax.axhline(0, color=DATA_COLOUR, linewidth=0.6)
+        ax.set_ylabel(literal(fit.names[k]))
+        label_x(ax, sample.axis, sample.names[0])
+        ax.xaxis.label.set_visible(k == count - 1)
+    return list(axes)

@@ -1,0 +1,92 @@
+"""Telling one series from many, and data in memory from data in chunks."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.batch import Batch
+from .._data.groups import read_groups
+from .._data.labels import is_instance
+from .._data.stack import read_stack
+
+
+class Smoother(NamedTuple):
+    """A smoother with its options set: how it fits each kind of input."""
+
+    one: Callable[[Any, Any, Any], Any]  # Takes x, y and weights.
+    many: Callable[[Batch], Any]
+    chunked: Callable[[Any, Any, Any], Any]  # Takes one series, of which y is a Dask array.
+    shared: bool  # Whether all series are to have one smoothness.
+
+
+def is_lazy(values: Any) -> bool:
+    return type(values) is not np.ndarray and is_instance(_bare(values), "dask.array", "Array")
+
+
+def _bare(values: Any) -> Any:
+    return values.data if is_instance(values, "xarray", "DataArray") else values
+
+
+def dimensions(y: Any) -> int:
+    """`np.ndim`, without converting a whole list or table to find out."""
+    if isinstance(y, list | tuple):
+        return 1 + (np.ndim(y[0]) if y else 0)
+    return len(getattr(y, "shape", "1"))
+
+
+def route(smoother: Smoother, x: Any, y: Any, weights: Any, axis: Any, dim: Any, by: Any) -> Any:
+    """Fit whatever series x and y hold."""
+    if type(y) is np.ndarray and y.ndim == 1 and axis is dim is by is None:
+        return smoother.one(x, y, weights)
+    if is_instance(y, "xarray", "DataArray"):
+        x, weights, axis = _along_dimension(x, y, weights, axis, dim)
+    elif dim is not None:
+        raise TypeError(
+            f"dim is for an xarray DataArray, but y is a {type(y).__name__}; pass axis."
+        )
+    ndim = dimensions(y)
+    along = _read_axis(axis, max(ndim, 1))
+    if by is not None:
+        if is_lazy(y):
+            raise ValueError(
+                "by does not take Dask arrays; smooth each partition, or compute y first."
+            )
+        return smoother.many(read_groups(x, y, weights, by))
+    if is_lazy(y) and ndim == 1:
+        return smoother.chunked(x, y, weights)
+    if is_lazy(y):
+        from .lazy import LazyFits
+
+        if smoother.shared:
+            raise ValueError("shared does not take Dask arrays; choose the smoothness on a sample.")
+        return LazyFits(smoother.many, x, y, weights, along)
+    return (
+        smoother.one(x, y, weights) if ndim < 2 else smoother.many(read_stack(x, y, weights, along))
+    )
+
+
+def _read_axis(axis: Any, ndim: int) -> int:
+    if not isinstance(axis, int | np.integer | None):
+        raise TypeError(f"axis is a {type(axis).__name__}; pass an integer.")
+    along = operator.index(axis or 0)
+    if not -ndim <= along < ndim:
+        raise ValueError(f"axis is {along}, but y has {ndim}; pass one from {-ndim} to {ndim - 1}.")
+    return along % ndim
+
+
+def _along_dimension(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> tuple[Any, Any, Any]:
+    """For a DataArray, x (by default the coordinate), weights in y's layout, and the axis."""
+    if dim is not None and axis is not None:
+        raise ValueError("axis and dim each say where the series run; pass only one of them.")
+    if dim is None and axis is None and len(getattr(x, "dims", ())) == 1:
+        dim = x.dims[0] if x.dims[0] in y.dims else None
+    if dim is not None:
+        if dim not in y.dims:
+            raise ValueError(f"dim is {dim!r}; pass one of y's dimensions, {y.dims}.")
+        axis = y.dims.index(dim)
+    dim = y.dims[_read_axis(axis, y.ndim)]
+    if getattr(weights, "dims", (dim,)) != (dim,):
+        weights = weights.broadcast_like(y).transpose(*y.dims)
+    return y[dim] if x is None else x, _bare(weights), axis

@@ -1,0 +1,158 @@
+"""The smoothing splines of many series."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..._data.batch import Batch
+from ...kernels._jit import Floats, Ints
+from ...kernels._queries import Queries
+from ...kernels._spline.fit import (
+    begin_search,
+    choose_lam,
+    continue_search,
+    finish_search,
+    level_ties,
+    solve,
+    wanted_by,
+)
+from ...kernels._spline.minimise import first_grid
+from ...kernels._spline.replay import LONGEST_SERIES, find_gains, replay
+from ...kernels._spline.series import SERIES, Rows, Series, flexibilities, survey, to_kernel_lam
+from ...kernels._spline.sweep import FITTED, SLACK, TOTALS, sweep
+from ..fits import Fits, in_parts, report_unusable
+from .curves import NO_WORK, Curves
+from .one import SplineFit
+from .scores import Scores
+from .shared import shared_lam
+from .smoothness import Smoothness
+
+_FEWEST_TO_REPLAY = 24  # Finding the gains costs as much as fitting about this many series.
+
+
+class SplineFits(Scores, Fits):  # type: ignore[override]
+    """Cubic smoothing splines of many series, each with a `lam`. See `fastsmooth.spline`."""
+
+    _highest_deriv = 3
+
+    def __init__(self, batch: Batch, smoothness: Smoothness, shared: bool) -> None:
+        rows, series = Rows(batch.x, batch.y, batch.w), np.zeros(batch.count.size, SERIES)
+        for field in "x_first", "y_first", "w_first", "count":
+            series[field] = getattr(batch, field)
+        self._batch, self._smoothness, self._units = batch, smoothness, survey(rows, series)
+        least = max(2, smoothness.df or 0)
+        usable = series["distinct"] >= least
+        report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
+
+        self._given_lam = batch.for_each_series(smoothness.lam, "lam")
+        if shared and smoothness.lam is None:
+            self._given_lam = shared_lam(rows, series[usable], smoothness)
+        lam = np.full(series.size, np.nan)
+        if self._given_lam is not None:
+            with np.errstate(all="ignore"):
+                lam = np.where(usable, to_kernel_lam(series, self._given_lam), np.nan)
+        alike = usable & (series["used"] == series["count"]) & (series["distinct"] > 2)
+        alike &= (
+            batch.shares_design
+            and batch.count[0] <= LONGEST_SERIES
+            and np.ndim(smoothness.lam) == 0
+        )
+        alike &= alike.sum() >= _FEWEST_TO_REPLAY
+        self._fit_all(rows, series, lam, usable, alike)
+        cause = "x too close together for this df" if smoothness.df else "a lam of NaN"
+        report_unusable(batch, usable & np.isnan(lam), cause)
+        self._kernel_lam, self._curves = lam, Curves(rows, series, lam)
+        self._residual_df = self._totals[SLACK]
+
+    def _fit_all(self, rows: Rows, series: Series, lam: Floats, usable: Any, alike: Any) -> None:
+        """Fill in `lam` and fit. The `alike` series differ only in y, and share what they can."""
+        goal, target = self._smoothness.goal
+        searching = usable & (self._given_lam is None)
+        grid_gains = fit_gains = None
+        if alike.any():
+            first = alike.argmax()
+            model = series[first : first + 1]
+            if searching[first] and self._smoothness.df:
+                lam[alike] = choose_lam(rows, model, goal, target, NO_WORK).lam
+                searching[alike] = False
+            if not searching[first]:
+                fit_gains = find_gains(rows, model[0], flexibilities(model, lam[first:])[0])
+            else:
+                grid_gains = find_gains(rows, model[0], first_grid(model)[0])
+        fitted = self._unclaimed = np.empty(rows.y.size)
+        totals = np.empty((series.size, 1, TOTALS))
+
+        def fit_part(part: slice) -> None:
+            some, same, own = series[part], np.flatnonzero(alike[part]), lam[part]
+            if searching[part].any():
+                found = _search(rows, some, searching[part], (goal, target), same, grid_gains)
+                np.copyto(own, found, where=searching[part])
+            replayed = alike[part] & (fit_gains is not None)
+            totals[part, 0] = solve(
+                rows, some, np.where(replayed, np.nan, own), FITTED, fitted, NO_WORK
+            )
+            if fit_gains is not None:
+                replay(rows, some, same, fit_gains, FITTED, fitted, totals[part])
+                level_ties(rows, some[replayed & (some["distinct"] < some["count"])], fitted)
+
+        in_parts(fit_part, self._batch.count, 60.0 if searching.any() else 5.0)
+        self._totals = totals[:, 0].T
+        if np.isnan(lam).any():
+            fitted[np.isnan(lam).repeat(self._batch.count)] = np.nan
+
+    def _shaped(self, values: Any) -> Any:
+        return self._batch.per_series(values)
+
+    @property
+    def n(self) -> Any:
+        """The number of usable rows."""
+        return self._shaped(self._units["used"].astype(np.int64))
+
+    @cached_property
+    def _mean_weight(self) -> Floats:  # type: ignore[override]
+        return np.asarray(self._units["w_sum"] / np.maximum(self._units["used"], 1))
+
+    def _take_fitted(self) -> Floats:
+        return self._unclaimed  # The curves compute their own if they come to need them.
+
+    def _residuals(self) -> Floats:
+        return self._batch.y - self._curves.fitted
+
+    def _leverage(self) -> Floats:
+        return self._curves.leverage()
+
+    def _curves_at(self, queries: Queries, deriv: int) -> Floats:
+        return self._curves.values(queries, deriv)
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        return np.asarray(
+            self._curves.errors(queries) * self._noise().repeat(np.diff(queries.bounds))
+        )
+
+    def _refit(self, s: int) -> SplineFit:
+        if self._given_lam is None:
+            return SplineFit(self._batch.sample(s), self._smoothness)
+        return SplineFit(self._batch.sample(s), Smoothness(float(self._user_lam()[s]), None, None))
+
+
+def _search(
+    rows: Rows,
+    series: Series,
+    searching: Any,
+    goal: tuple[int, float],
+    alike: Ints,
+    gains: Floats | None,
+) -> Floats:
+    """`choose_lam`, with the first grid of the `alike` series replayed if there are `gains`."""
+    search, k = begin_search(series, *goal)
+    k[~searching] = np.nan
+    if gains is not None:
+        swept = k.copy()
+        # One of them is swept as well, for the totals that do not depend on y.
+        swept[alike[1:]], want = np.nan, wanted_by(search.goal)
+        totals = sweep(rows, series, swept, want, NO_WORK, NO_WORK)
+        totals[alike] = totals[alike[:1]]
+        replay(rows, series, alike, gains, want, NO_WORK, totals)
+        k = continue_search(search, series, k, totals)
+    return finish_search(rows, series, search, k, NO_WORK).lam

@@ -1,0 +1,95 @@
+"""The smoothing spline of one series."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._data.inputs import is_plain
+from ..._data.sample import Sample
+from ...kernels._jit import Floats
+from ...kernels._spline.evaluate import evaluate_in_place
+from ...kernels._spline.fit import choose_lam, solve
+from ...kernels._spline.path import Search
+from ...kernels._spline.series import Rows, to_kernel_lam, whole
+from ...kernels._spline.sweep import FITTED, SLACK
+from ..fit import Fit
+from .curves import NO_WORK, Curves
+from .scores import Scores
+from .smoothness import Smoothness
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PPoly
+
+_FEW_POINTS = 10_000  # Too few for threads.
+
+
+class SplineFit(Scores, Fit):  # type: ignore[override]
+    """A cubic smoothing spline with a knot at every distinct x. See `fastsmooth.spline`."""
+
+    _highest_deriv = 3
+
+    def __init__(self, sample: Sample, smoothness: Smoothness) -> None:
+        rows = Rows(sample.x, sample.y, sample.w)
+        series = whole(rows)
+        self._sample, self._smoothness, self._units = sample, smoothness, series[0]
+        self._search: Search | None
+        self._search, self._given_lam = None, smoothness.lam
+        if smoothness.lam is None:
+            self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
+            lam = self._search.lam
+            smoothness.check_met(lam[0], self._units["distinct"])
+        else:
+            with np.errstate(over="ignore"):
+                lam = np.array([to_kernel_lam(self._units, smoothness.lam)])
+        self._kernel_lam, self._fitted = lam[0], np.empty(sample.y.size)
+        self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
+        self._residual_df = self._totals[SLACK]
+        self._curves = Curves(rows, series, lam, self._fitted)
+
+    @cached_property
+    def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
+        """Each `lam` tried, with its `df` and `score`, from the smoothest fit to the roughest."""
+        return self._path(self._search, self._units)
+
+    @property
+    def _leverage(self) -> Floats:  # type: ignore[override]
+        return self._curves.leverage()
+
+    def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The curve, or its derivative of order 1 to 3, at `x_new` (by default, at each row).
+
+        With dates or durations as x, derivatives are per second.
+        """
+        # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
+        scalar = isinstance(x_new, float)
+        if (scalar or (is_plain(x_new) and x_new.size < _FEW_POINTS)) and deriv in (0, 1, 2, 3):
+            plain, points = self._sample.axis.is_identity, np.array(x_new, ndmin=1)
+            if plain and evaluate_in_place(*self._curves.pieces, points, int(deriv)):
+                return points[0] if scalar else points
+        return super().__call__(x_new, deriv)
+
+    def _curve(self, points: Floats, deriv: int) -> Floats:
+        return self._curves.at(points, deriv)
+
+    def _standard_error(self, points: Floats) -> Floats:
+        return np.asarray(self._noise() * self._curves.unit_errors(points))
+
+    def _settings(self) -> str:
+        return f"lam={self._user_lam():.5g}"
+
+    def to_scipy(self) -> "PPoly":
+        """The same curve as a `scipy.interpolate.PPoly`, straight outside the data.
+
+        Its first and last pieces lie beyond the data and carry the two lines. With dates as x, it
+        takes seconds since 1970 (UTC); with durations, seconds.
+        """
+        from scipy.interpolate import PPoly
+
+        x = self._sample.x
+        knots = x[np.append(x[1:] > x[:-1], True)]
+        reach = self._units["x_unit"] / knots.size
+        before, after = np.nextafter([x[0] - reach, x[-1] + reach], [-np.inf, np.inf])
+        starts = np.append(before, knots)
+        terms = [self._curve(starts, order) / (1, 1, 2, 6)[order] for order in (3, 2, 1, 0)]
+        return PPoly(np.array(terms), np.append(starts, after) + float(self._sample.axis.origin))

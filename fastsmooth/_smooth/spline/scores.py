@@ -1,0 +1,95 @@
+"""The numbers that describe fitted splines, in the user's units."""
+
+import warnings
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...kernels._jit import Floats
+from ...kernels._spline.path import GCV, LOG_LAM, LOOCV, PATH_DF, PATH_LOOCV, VALUE, Search, score
+from ...kernels._spline.series import to_user_lam
+from ...kernels._spline.sweep import DF, RSS, SLACK
+from ..fit import make_path
+from .smoothness import Smoothness
+
+
+class Scores:
+    """Each is a float for one series, and an array for many."""
+
+    _smoothness: Smoothness
+    _units: Any  # A SERIES record, or an array of them.
+    _totals: Floats  # The first axis is the field.
+    _kernel_lam: Any
+    _given_lam: Any  # In the user's units, if it is known in those; else None.
+
+    def _shaped(self, values: Any) -> Any:
+        return float(values)
+
+    @property
+    def criterion(self) -> str | None:
+        """What chose the smoothness, or None if it was given."""
+        return self._smoothness.criterion
+
+    @cached_property
+    def df(self) -> Any:
+        """The trace of the smoother matrix; a straight line has 2."""
+        return self._shaped(np.clip(self._totals[DF], 2, self._units["distinct"]))
+
+    @cached_property
+    def loocv(self) -> Any:
+        """The weighted mean of `(residual / (1 - leverage))**2`."""
+        return self._shaped(self._score(LOOCV))
+
+    @cached_property
+    def gcv(self) -> Any:
+        """The weighted mean squared residual over `(1 - df / n)**2`."""
+        return self._shaped(self._score(GCV))
+
+    @cached_property
+    def sigma(self) -> Any:
+        """The standard deviation of the noise in a row of weight 1."""
+        return self._shaped(self._noise() * np.sqrt(self._units["w_unit"]))
+
+    @cached_property
+    def lam(self) -> Any:
+        """The weight of the roughness penalty, for x and the weights as given."""
+        lam = self._user_lam()
+        if (
+            np.any(((lam == 0) | (lam == np.inf)) & (lam != self._kernel_lam))
+            and self._given_lam is None
+        ):
+            warnings.warn(
+                "lam scales as x**3, and is beyond the range of a float for this x. The fit is "
+                "right; to repeat it, pass its df.",
+                RuntimeWarning,
+                stacklevel=3,
+            )
+        return self._shaped(lam)
+
+    def _user_lam(self) -> Any:
+        with np.errstate(all="ignore"):
+            if self._given_lam is None:
+                return to_user_lam(self._units, self._kernel_lam)
+            return np.where(np.isnan(self._kernel_lam), np.nan, self._given_lam)
+
+    def _score(self, criterion: int) -> Any:
+        with np.errstate(all="ignore"):
+            return score(self._units, self._totals, criterion, 0.0) * self._units["y_unit"] ** 2
+
+    def _noise(self) -> Any:
+        """sigma at the largest weight."""
+        with np.errstate(all="ignore"):
+            return np.sqrt(self._totals[RSS] / self._totals[SLACK]) * self._units["y_unit"]
+
+    def _path(self, search: Search | None, units: Any) -> np.recarray[Any, Any]:
+        """The path of a single search. Its score is LOOCV unless another criterion chose lam."""
+        if search is None:
+            return make_path("lam", *np.array([[self._user_lam()], [self.df], [self.loocv]]))
+        tried = search.path[0, : search.tried[0]]
+        with np.errstate(all="ignore"):
+            lam = to_user_lam(units, np.exp(tried[:, LOG_LAM]))
+            scores = np.exp(tried[:, VALUE]) if self.criterion else tried[:, PATH_LOOCV]
+            if self.criterion and lam.size > 1:
+                lam[-1] = 0.0
+            return make_path("lam", lam, tried[:, PATH_DF], scores * units["y_unit"] ** 2)
