@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from fastsmooth.kernels import _linking, loess_cfunc, loess_span, spline_cfunc
-from fastsmooth.kernels._loess.robust import median
+from fastsmooth.kernels._order import median
 
 CALLER = """
 import numba, numpy as np

@@ -47,6 +47,7 @@ class Batch:
         """A setting that is one number, or else a flat array of a value for each series."""
         if not np.ndim(setting):
             return setting
+        setting = np.array(setting, np.float64)
         if setting.shape != self.shape:
             raise ValueError(
                 f"{name} has shape {setting.shape}; pass one number, or one for each series: "

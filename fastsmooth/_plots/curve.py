@@ -1,6 +1,6 @@
 """Plots of one smoothed series, and the pieces that other plots share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.ticker import EngFormatter, LogFormatter
 
-from .._data.inputs import Axis, check_choice
-from .._smooth.fit import band_about, with_noise
+from .._data.inputs import Axis
+from .._data.sample import Sample
 from ..kernels._jit import Floats
-
-if TYPE_CHECKING:
-    from .._smooth.fit import Fit
 
 CURVE_COLOUR = "#c2410c"
 DATA_COLOUR = "#334155"
@@ -81,42 +78,41 @@ def _cells(values: Floats, count: int) -> tuple[Any, Floats]:
     return np.minimum(cell, count - 1, out=cell), np.linspace(low, high, count + 1)
 
 
-def plot_fit(fit: "Fit", ax: Axes | None, level: float | None, kind: str) -> Axes:
-    """See `Fit.plot`."""
-    check_choice(kind, "kind", ("confidence", "prediction"))
-    sample, ax = fit._sample, axes_or_new(ax)
+def curve_points(x: Floats, df: float) -> Floats:
+    """Points at even steps draw the gaps in sorted x, and points at the data draw the clusters."""
+    count = int(np.clip(4 * df, _CURVE_POINTS, _MOST_CURVE_POINTS))
+    return np.union1d(np.linspace(x[0], x[-1], count), x[:: 1 + x.size // count])
+
+
+def plot_curve(
+    ax: Axes | None,
+    sample: Sample,
+    points: Floats,
+    curve: Floats,
+    limits: tuple[Floats, Floats] | None,
+    kind: str,
+    df: float,
+) -> Axes:
+    """The data, and at `points` the curve and the limits of its band of this `kind`."""
+    ax, shown = axes_or_new(ax), for_display(sample.axis, points)
     draw_data(ax, sample.axis, sample.x, sample.y)
-    # Points at even steps draw the gaps, and points at the data draw the clusters.
-    count = int(np.clip(4 * fit.df, _CURVE_POINTS, _MOST_CURVE_POINTS))
-    grid = np.union1d(
-        np.linspace(sample.x[0], sample.x[-1], count), sample.x[:: 1 + fit.n // count]
-    )
-    shown, curve = for_display(sample.axis, grid), fit._curve(grid, 0)
-    if level is not None:
-        spread = fit._standard_error(grid)
-        if kind == "prediction":
-            spread = with_noise(spread, fit.sigma, sample.mean_weight)
-        lower, upper = band_about(curve, spread, fit._residual_df, level)
+    if limits is not None:
         # A prediction band covers most of the data, which must show through it.
         fill, edge = (0.25, 0.0) if kind == "confidence" else (0.08, 0.8)
         colours: Any = {"facecolor": (CURVE_COLOUR, fill), "edgecolor": (CURVE_COLOUR, edge)}
-        ax.fill_between(shown, lower, upper, linewidth=0.8, zorder=2, **colours)
-    ax.plot(shown, curve, color=CURVE_COLOUR, linewidth=1.8, label=f"df {fit.df:.3g}")
+        ax.fill_between(shown, *limits, linewidth=0.8, zorder=2, **colours)
+    ax.plot(shown, curve, color=CURVE_COLOUR, linewidth=1.8, label=f"df {df:.3g}")
     label_x(ax, sample.axis, sample.names[0])
     ax.set_ylabel(literal(sample.names[1]))
     return ax
 
 
-def plot_path(fit: "Fit", ax: Axes | None) -> Axes:
-    """See `Fit.plot_path`."""
-    if fit.criterion is None:
-        raise ValueError("This fit's smoothness was given; leave it out to get a search path.")
-    ax = axes_or_new(ax)
-    df, score = fit.path["df"], fit.path["score"]
-    chosen = np.argmin(np.abs(df - fit.df))
+def plot_path(ax: Axes | None, df: Floats, score: Floats, chosen_df: float, criterion: str) -> Axes:
+    """The scores of a search, with the chosen fit marked."""
+    ax, chosen = axes_or_new(ax), np.argmin(np.abs(df - chosen_df))
     ax.plot(df, score, "o-", color=DATA_COLOUR, markersize=3, linewidth=1)
-    ax.plot(df[chosen], score[chosen], "o", color=CURVE_COLOUR, label=f"chosen: df {fit.df:.3g}")
-    ax.set(xscale="log", xlabel="df", ylabel=fit.criterion.upper())
+    ax.plot(df[chosen], score[chosen], "o", color=CURVE_COLOUR, label=f"chosen: df {chosen_df:.3g}")
+    ax.set(xscale="log", xlabel="df", ylabel=criterion.upper())
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.xaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.6)))
     # The scores near interpolation can be so large that the minimum would look flat.

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._data.inputs import check_choice, read_number, read_weights
+from .._data.inputs import check_choice
 from .._data.sample import Sample
 from ..kernels._jit import Floats
+from .bands import BandRequest, read_band
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,26 +19,6 @@ def make_path(name: str, smoothness: Floats, df: Floats, score: Floats) -> np.re
     order = np.argsort(-smoothness)
     table = np.column_stack([smoothness, df, score])[order]
     return table.view([(name, "f8"), ("df", "f8"), ("score", "f8")])[:, 0].view(np.recarray)
-
-
-def band_about(
-    centre: Floats, spread: Floats, residual_df: Floats | float, level: float
-) -> tuple[Floats, Floats]:
-    """Student's t interval for an estimate with standard deviation `spread`."""
-    from scipy.special import stdtrit
-
-    level = read_number(level, "level")
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level:g}; pass a share between 0 and 1, such as 0.95.")
-    # Below one degree of freedom the quantile explodes, although the fit's errors do not.
-    half_width = stdtrit(np.maximum(residual_df, 1.0), 0.5 + level / 2) * spread
-    return centre - half_width, centre + half_width
-
-
-def with_noise(error: Floats, sigma: Floats | float, weight: Floats | float) -> Floats:
-    """The standard deviation of a new observation about an estimate with this standard error."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.hypot(error, sigma / np.sqrt(weight)))
 
 
 class Fit:
@@ -140,28 +121,38 @@ class Fit:
         `kind="confidence"` bounds the curve. `kind="prediction"` bounds a new observation, of
         the given `weights` or else of the mean weight of the fitted rows.
         """
-        check_choice(kind, "kind", ("confidence", "prediction"))
-        spread = self.se(x_new)
-        if kind == "prediction":
-            w = self._sample.mean_weight if weights is None else read_weights(weights)
-            if np.shape(w) not in ((), np.shape(spread)):
-                raise ValueError(f"weights has shape {np.shape(w)}; pass one for each of x_new.")
-            spread = with_noise(spread, self.sigma, w)
-        return band_about(self(x_new), spread, self._residual_df, level)
+        request = read_band(level, kind, weights)
+        points, shape = self._read_points(x_new)
+        errors = np.ravel(self.se(x_new))
+        return self._limits(request, points, errors, shape)
+
+    def _limits(
+        self, request: BandRequest, points: Floats, errors: Floats, shape: tuple[int, ...]
+    ) -> tuple[Any, Any]:
+        centre, errors = _where_known(self._curve, points, 0).reshape(shape), errors.reshape(shape)
+        if request.kind == "prediction":
+            errors = request.with_noise(errors, self.sigma, self._sample.mean_weight)
+        return request.limits(centre, errors, self._residual_df)
 
     def plot(
         self, ax: "Axes | None" = None, level: float | None = 0.95, kind: str = "confidence"
     ) -> "Axes":
         """Draw the data, the curve and its band (none if `level` is None). Needs matplotlib."""
-        from .._plots.curve import plot_fit
+        from .._plots.curve import curve_points, plot_curve
 
-        return plot_fit(self, ax, level, kind)
+        request = read_band(0.5 if level is None else level, kind)
+        grid, limits = curve_points(self._sample.x, self.df), None
+        if level is not None:
+            limits = self._limits(request, grid, self._standard_error(grid), grid.shape)
+        return plot_curve(ax, self._sample, grid, self._curve(grid, 0), limits, kind, self.df)
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the criterion against df, with the chosen fit marked. Needs matplotlib."""
         from .._plots.curve import plot_path
 
-        return plot_path(self, ax)
+        if self.criterion is None:
+            raise ValueError("This fit's smoothness was given; leave it out to get a search path.")
+        return plot_path(ax, self.path["df"], self.path["score"], self.df, self.criterion)
 
     def __repr__(self) -> str:
         left_out = self._sample.left_out

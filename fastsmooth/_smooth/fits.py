@@ -16,7 +16,8 @@ from .._progress import progress
 from ..kernels._jit import Floats, Ints
 from ..kernels._queries import Queries
 from ..kernels._threads import share
-from .fit import Fit, band_about, with_noise
+from .bands import read_band
+from .fit import Fit
 
 _ROWS_PER_PART = 100_000  # A part's rows stay in the cache through all rounds of a search.
 _LONG_RUN_NS = 5e8
@@ -132,22 +133,25 @@ class Fits:
         return self._answer(x_new, by, self._standard_errors)
 
     def band(
-        self, x_new: Any, level: float = 0.95, kind: str = "confidence", by: Any = None
+        self,
+        x_new: Any,
+        level: float = 0.95,
+        kind: str = "confidence",
+        by: Any = None,
+        *,
+        weights: Any = None,
     ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits, laid out as the curves' values are. See `Fit.band`."""
-        check_choice(kind, "kind", ("confidence", "prediction"))
+        request = read_band(level, kind, weights)
 
-        def limits(queries: Queries) -> Floats:
-            each, spread = np.diff(queries.bounds), self._standard_errors(queries)
-            if kind == "prediction":
-                spread = with_noise(
-                    spread, np.ravel(self.sigma).repeat(each), self._mean_weight.repeat(each)
-                )
-            return spread * band_about(np.zeros(1), np.ones(1), self._residual_df, level)[1].repeat(
-                each
-            )
+        def at_each_point(values: Any) -> Floats:
+            return self._answer(x_new, by, lambda queries: values.repeat(np.diff(queries.bounds)))
 
-        centre, half_width = self(x_new, by=by), self._answer(x_new, by, limits)
+        centre, errors = self(x_new, by=by), self.se(x_new, by=by)
+        if kind == "prediction":
+            noise_sd = at_each_point(np.ravel(self.sigma))
+            errors = request.with_noise(errors, noise_sd, at_each_point(self._mean_weight))
+        half_width = errors * at_each_point(request.quantile(self._residual_df))
         return centre - half_width, centre + half_width
 
     def _answer(self, x_new: Any, by: Any, answer: Callable[[Queries], Floats]) -> Floats:

@@ -1,6 +1,7 @@
 """Many series in a Dask array: each block of whole series is fitted by itself, when asked for."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,8 @@ import numpy as np
 from .._data.batch import Batch
 from .._data.labels import labels_of, series_labels_of
 from .._data.stack import read_stack
+from .bands import read_band
+from .options import Options
 
 _PER_ROW = "fitted", "residuals", "leverage"
 _PER_SERIES = "df", "loocv", "gcv", "sigma", "n", "lam", "span"
@@ -20,8 +23,15 @@ class LazyFits:
     """Like `Fits`, but every result is a Dask array. Compute several together to fit only once."""
 
     def __init__(
-        self, many: Callable[[Batch], Any], x: Any, y: Any, weights: Any, along: int
+        self,
+        fit_many: Callable[..., Any],
+        options: Options,
+        x: Any,
+        y: Any,
+        weights: Any,
+        along: int,
     ) -> None:
+        many = partial(fit_many, options=options)
         self._relabel, self._relabel_series = labels_of(y), series_labels_of(y, along)[1]
         self._along, y = along, da.asarray(y)
         if len(x) != y.shape[along]:
@@ -65,6 +75,7 @@ class LazyFits:
 
     def band(self, x_new: Any, level: float = 0.95, kind: str = "confidence") -> tuple[Any, Any]:
         """Pointwise lower and upper limits, laid out as the curves' values are."""
+        read_band(level, kind)
         both, count = self._at_points("band", x_new, level, kind, width=2), len(x_new)
         before = (slice(None),) * self._along
         return both[*before, :count], both[*before, count:]
@@ -72,7 +83,7 @@ class LazyFits:
     def _at_points(self, method: str, x_new: Any, *options: Any, width: int = 1) -> Any:
         if np.ndim(x_new) != 1:
             raise ValueError(f"x_new has shape {np.shape(x_new)}; pass a column of points.")
-        call = partial(_call, method, (x_new, *options), self._along)
+        call = partial(_call, method, (deepcopy(x_new), *options), self._along)
         return self._fits.map_blocks(
             call, chunks=self._with_points(width * len(x_new)), meta=_FLOATS
         )

@@ -9,16 +9,18 @@ import numpy as np
 from .._data.batch import Batch
 from .._data.groups import read_groups
 from .._data.labels import is_instance
+from .._data.sample import Sample, read_sample
 from .._data.stack import read_stack
+from .options import Options, Route, read_options
 
 
-class Smoother(NamedTuple):
-    """A smoother with its options set: how it fits each kind of input."""
+class Solvers(NamedTuple):
+    """How a smoother fits each kind of input."""
 
-    one: Callable[[Any, Any, Any], Any]  # Takes x, y and weights.
-    many: Callable[[Batch], Any]
-    chunked: Callable[[Any, Any, Any], Any]  # Takes one series, of which y is a Dask array.
-    shared: bool  # Whether all series are to have one smoothness.
+    name: str
+    one: Callable[[Sample, Options], Any]
+    many: Callable[[Batch, Options], Any]
+    chunked: Callable[[Any, Any, Any, Options], Any]  # Takes x, y and weights; y is a Dask array.
 
 
 def is_lazy(values: Any) -> bool:
@@ -36,35 +38,40 @@ def dimensions(y: Any) -> int:
     return len(getattr(y, "shape", "1"))
 
 
-def route(smoother: Smoother, x: Any, y: Any, weights: Any, axis: Any, dim: Any, by: Any) -> Any:
-    """Fit whatever series x and y hold."""
+def smooth(
+    solvers: Solvers, x: Any, y: Any, weights: Any, axis: Any, dim: Any, by: Any, **given: Any
+) -> Any:
+    """Check the options that were `given`, and fit whatever series x and y hold."""
     if type(y) is np.ndarray and y.ndim == 1 and axis is dim is by is None:
-        return smoother.one(x, y, weights)
+        options = read_options(solvers.name, Route.ONE, given)
+        return solvers.one(read_sample(x, y, weights), options)
+    route = _route_of(y, by)
+    options = read_options(solvers.name, route, given)
     if is_instance(y, "xarray", "DataArray"):
         x, weights, axis = _along_dimension(x, y, weights, axis, dim)
     elif dim is not None:
         raise TypeError(
             f"dim is for an xarray DataArray, but y is a {type(y).__name__}; pass axis."
         )
-    ndim = dimensions(y)
-    along = _read_axis(axis, max(ndim, 1))
-    if by is not None:
-        if is_lazy(y):
-            raise ValueError(
-                "by does not take Dask arrays; smooth each partition, or compute y first."
-            )
-        return smoother.many(read_groups(x, y, weights, by))
-    if is_lazy(y) and ndim == 1:
-        return smoother.chunked(x, y, weights)
-    if is_lazy(y):
+    along = _read_axis(axis, max(dimensions(y), 1))
+    if route is Route.ONE:
+        return solvers.one(read_sample(x, y, weights), options)
+    if route is Route.CHUNKED:
+        return solvers.chunked(x, y, weights, options)
+    if route is Route.LAZY:
         from .lazy import LazyFits
 
-        if smoother.shared:
-            raise ValueError("shared does not take Dask arrays; choose the smoothness on a sample.")
-        return LazyFits(smoother.many, x, y, weights, along)
-    return (
-        smoother.one(x, y, weights) if ndim < 2 else smoother.many(read_stack(x, y, weights, along))
-    )
+        return LazyFits(solvers.many, options, x, y, weights, along)
+    batch = read_stack(x, y, weights, along) if by is None else read_groups(x, y, weights, by)
+    return solvers.many(batch, options)
+
+
+def _route_of(y: Any, by: Any) -> Route:
+    if not is_lazy(y):
+        return Route.ONE if by is None and dimensions(y) < 2 else Route.MANY
+    if by is not None:
+        raise ValueError("by does not take Dask arrays; smooth each partition, or compute y first.")
+    return Route.CHUNKED if dimensions(y) == 1 else Route.LAZY
 
 
 def _read_axis(axis: Any, ndim: int) -> int:

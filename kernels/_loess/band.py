@@ -11,11 +11,12 @@ import numpy as np
 
 from .._jit import Floats, Ints, bare_kernel, kernel
 from .._lanes import LANES, load, splat, store
+from .._order import extremes
 from .careful import Band, Results, fit_carefully
 from .curve import plain_results
-from .many import FITTED, LEVERAGE, Rows, part_of, record, series_at
-from .scores import extremes, score_rows, unit_of
-from .series import Series, scatter
+from .many import FITTED, LEVERAGE, BatchRows, part_of, record, series_at
+from .scores import score_rows, unit_of
+from .series import UsableSeries, scatter
 from .tree import empty_tree
 from .windows import at_rows, regroup, window_of
 
@@ -24,13 +25,13 @@ _CHUNK = 4 * _AT_ONCE  # Series that use a batch's weights while those are in th
 
 
 class Operator(NamedTuple):
-    series: Series  # Any one of those that share it.
+    series: UsableSeries  # Any one of those that share it.
     band: Band
     reach: Floats  # For each row.
 
 
 @kernel
-def find_operator(rows: Rows, s: int, work: Floats, span: float, degree: int) -> Operator:
+def find_operator(rows: BatchRows, s: int, work: Floats, span: float, degree: int) -> Operator:
     """The smoother of series s, all of whose rows are usable. It is of use if `is_whole`."""
     series = series_at(rows, s, work)
     groups, window = series.groups, window_of(series.groups, span)
@@ -73,7 +74,7 @@ def _shift(values: Floats, by: float, out: Floats) -> None:
 
 @kernel
 def apply_each(
-    rows: Rows,
+    rows: BatchRows,
     which: Ints,
     work: Floats,
     operator: Operator,

@@ -10,11 +10,12 @@ import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable, summing_kernel
 from .._linking import routine
+from .._reweighting import SEARCHES_WITHOUT_OUTLIERS
 from .curve import evaluate, evaluate_into
 from .robust import robust_passes
 from .scores import bin_rows, leaves_a_pattern, score_bins, score_rows, unit_of
 from .search import (
-    Plan,
+    SpanRange,
     best_span,
     best_trial,
     criterion_of,
@@ -23,7 +24,7 @@ from .search import (
     was_tried,
     with_trial,
 )
-from .windows import Groups, at_rows, merge_ties, take, weight_at, window_of
+from .windows import TiedGroups, at_rows, merge_ties, take, weight_at, window_of
 
 MOST_ROWS_UNBINNED = 8192
 
@@ -32,12 +33,12 @@ _FEWEST_BINS = 16  # In a window.
 _STRETCHES, _STRETCH = 24, 4096
 
 
-class Problem(NamedTuple):
+class SpanProblem(NamedTuple):
     """The rows, their groups or bins, and what to minimise."""
 
     y: Floats
     w: Floats
-    groups: Groups
+    groups: TiedGroups
     spread: Floats  # Within each bin; empty when the rows themselves are scored.
     unit: float
     degree: int
@@ -47,7 +48,7 @@ class Problem(NamedTuple):
 
 
 @routine
-def _try(problem: Problem, trials: Floats, span: float) -> Floats:
+def _try(problem: SpanProblem, trials: Floats, span: float) -> Floats:
     y, w, groups, spread, unit, degree, gcv, fit, reach = problem
     evaluate_into(groups, window_of(groups, span), degree, groups.x, 0, fit, reach)
     if spread.size:
@@ -58,16 +59,16 @@ def _try(problem: Problem, trials: Floats, span: float) -> Floats:
 
 
 @routine
-def _search(problem: Problem, trials: Floats, plan: Plan) -> Floats:
-    span = next_span(trials, plan)
+def _search(problem: SpanProblem, trials: Floats, span_range: SpanRange) -> Floats:
+    span = next_span(trials, span_range)
     while span:
         trials = _try(problem, trials, span)
-        span = next_span(trials, plan)
+        span = next_span(trials, span_range)
     return trials
 
 
 @routine
-def _some_rows(x: Floats, y: Floats, w: Floats, rows: Ints) -> tuple[Floats, Floats, Groups]:
+def _some_rows(x: Floats, y: Floats, w: Floats, rows: Ints) -> tuple[Floats, Floats, TiedGroups]:
     y, w = take(y, rows), take(w, rows) if w.size else w
     return y, w, merge_ties(take(x, rows), y, w)
 
@@ -90,40 +91,44 @@ def _positive(w: Floats) -> Ints:
 
 
 @portable
-def full_plan(rows: int, degree: int) -> Plan:
+def full_range(rows: int, degree: int) -> SpanRange:
     """A sweep over every size of window."""
-    return Plan(rows, min(rows, degree + 3), rows, 1.15 if rows < 2000 else 1.3, 1.01)
+    return SpanRange(rows, min(rows, degree + 3), rows, 1.15 if rows < 2000 else 1.3, 1.01)
 
 
 @routine
-def _coarse_problem(problem: Problem, size: int) -> Problem:
+def _coarse_problem(problem: SpanProblem, size: int) -> SpanProblem:
     """Bins of `size` groups. For 1, the groups themselves, or stretches of them if need be."""
     y, w, groups, _, unit, degree, gcv, fit, reach = problem
     if size == 1 and groups.x.size > 2 * _STRETCHES * _STRETCH:
         y, w, groups = _some_rows(at_rows(groups.x, groups.starts), y, w, _stretches(y.size))
     bins, spread = bin_rows(groups, y, w, size, unit)
-    return Problem(y, w, bins, spread, unit, degree, gcv, fit[: spread.size], reach[: spread.size])
+    return SpanProblem(
+        y, w, bins, spread, unit, degree, gcv, fit[: spread.size], reach[: spread.size]
+    )
 
 
 @portable
-def _minimise(problem: Problem) -> Floats:
+def _minimise(problem: SpanProblem) -> Floats:
     rows, groups = problem.y.size, problem.groups
     trials, fewest = np.empty((0, 3)), min(rows, problem.degree + 3)
     if rows <= MOST_ROWS_UNBINNED:
-        return _search(problem, trials, full_plan(rows, problem.degree))
+        return _search(problem, trials, full_range(rows, problem.degree))
     size, most = max(1, groups.x.size // _BINS), rows
     while True:
         coarse, floor = _coarse_problem(problem, size), fewest if size == 1 else _FEWEST_BINS * size
         ratio, resolution = (1.3, 1.02) if most == rows else (2.0, 1.2)
-        plan = Plan(coarse.y.size, floor, min(most, coarse.y.size), ratio, resolution)
-        count = round(best_span(_search(coarse, np.empty((0, 3)), plan)) * plan.rows)
+        span_range = SpanRange(coarse.y.size, floor, min(most, coarse.y.size), ratio, resolution)
+        count = round(best_span(_search(coarse, np.empty((0, 3)), span_range)) * span_range.rows)
         if count > 2 * floor or size == 1:
             if not was_tried(trials, count / rows):
                 trials = _try(problem, trials, count / rows)
             if size == 1 or not leaves_a_pattern(groups, problem.fit, problem.unit):
                 break
         size, most = max(1, size // 16), 3 * floor
-    near = _search(problem, trials[best_trial(trials) :][:1], Plan(rows, fewest, rows, 1.0, 1.1))
+    near = _search(
+        problem, trials[best_trial(trials) :][:1], SpanRange(rows, fewest, rows, 1.0, 1.1)
+    )
     for k in range(len(trials)):
         if not was_tried(near, trials[k, 0]):
             near = with_trial(near, trials[k, 0], trials[k, 1], trials[k, 2])
@@ -131,11 +136,13 @@ def _minimise(problem: Problem) -> Floats:
 
 
 @routine
-def span_by_criterion(y: Floats, w: Floats, groups: Groups, degree: int, gcv: bool) -> Floats:
+def span_by_criterion(y: Floats, w: Floats, groups: TiedGroups, degree: int, gcv: bool) -> Floats:
     """The trials of a search for the least GCV or LOOCV, with scores in `unit_of(y)` squared."""
     fit, reach = np.empty(groups.x.size), np.empty(groups.x.size)
     while True:
-        trials = _minimise(Problem(y, w, groups, np.empty(0), unit_of(y), degree, gcv, fit, reach))
+        trials = _minimise(
+            SpanProblem(y, w, groups, np.empty(0), unit_of(y), degree, gcv, fit, reach)
+        )
         if gcv or trials[best_trial(trials), 2] < np.inf:
             return trials
         gcv = True  # At every span some rows cannot be predicted from the others.
@@ -143,12 +150,12 @@ def span_by_criterion(y: Floats, w: Floats, groups: Groups, degree: int, gcv: bo
 
 @routine
 def span_by_robust_criterion(
-    x: Floats, y: Floats, w: Floats, groups: Groups, degree: int, gcv: bool, passes: int
+    x: Floats, y: Floats, w: Floats, groups: TiedGroups, degree: int, gcv: bool, passes: int
 ) -> Floats:
     """`span_by_criterion` on the rows that robust passes keep, since outliers would widen it."""
     trials = span_by_criterion(y, w, groups, degree, gcv)
     rows = y.size
-    for _ in range(2 if passes else 0):
+    for _ in range(SEARCHES_WITHOUT_OUTLIERS if passes else 0):
         window = window_of(groups, best_span(trials))
         fit = evaluate(groups, window, degree, groups.x, 0)[0]
         kept = _positive(robust_passes(y, w, groups, window, degree, passes, fit)[1])
@@ -171,7 +178,7 @@ def _trace(reach: Floats, w: Floats) -> float:
 
 
 @routine
-def span_by_df(rows: int, groups: Groups, degree: int, df: float) -> Floats:
+def span_by_df(rows: int, groups: TiedGroups, degree: int, df: float) -> Floats:
     """The trials of a search for the span whose trace is nearest to `df`."""
     trials = np.empty((0, 3))
     fit, reach = np.empty(groups.x.size), np.empty(groups.x.size)

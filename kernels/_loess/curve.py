@@ -17,7 +17,7 @@ from .._linking import routine, separate
 from .careful import SUMS, Band, Results, fit_carefully
 from .sliding import DOUBTFUL, slide
 from .tree import NODES, Tree, empty_tree, grow
-from .windows import Groups, Window, farthest, rows_about, search, weight_at
+from .windows import TiedGroups, Window, farthest, rows_about, search, weight_at
 
 _SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
 _SMALLEST_WINDOW_FOR_BLOCKS = 400
@@ -63,7 +63,7 @@ def _doubtful(reach: Floats) -> Ints:
 
 
 @kernel
-def _groups_near(groups: Groups, window: Window, targets: Floats, which: Ints) -> Groups:
+def _groups_near(groups: TiedGroups, window: Window, targets: Floats, which: Ints) -> TiedGroups:
     """The groups in the windows of `targets[which]`, and the next with any weight on each side."""
     x, size = groups.x, groups.x.size
     near_x, near_w, near_y = np.empty(size), np.empty(size), np.empty(size)  # Little is touched.
@@ -81,13 +81,13 @@ def _groups_near(groups: Groups, window: Window, targets: Floats, which: Ints) -
             near_x[kept], near_y[kept] = x[done], groups.y[done]
             near_w[kept] = weight_at(groups.w, done)
             done, kept = done + 1, kept + 1
-    return Groups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
+    return TiedGroups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
 
 
 @separate
 @kernel
 def _evaluate_few(
-    groups: Groups,
+    groups: TiedGroups,
     window: Window,
     degree: int,
     targets: Floats,
@@ -109,7 +109,7 @@ def _evaluate_few(
 
 @routine
 def evaluate_into(
-    groups: Groups,
+    groups: TiedGroups,
     window: Window,
     degree: int,
     targets: Floats,
@@ -150,7 +150,7 @@ def evaluate_into(
 
 @portable
 def evaluate(
-    groups: Groups, window: Window, degree: int, targets: Floats, deriv: int
+    groups: TiedGroups, window: Window, degree: int, targets: Floats, deriv: int
 ) -> tuple[Floats, Floats]:
     """The fit, or its slope if `deriv` is 1, and the reach at sorted targets."""
     fit, reach = np.empty(targets.size), np.empty(targets.size)
@@ -159,13 +159,13 @@ def evaluate(
 
 
 @routine
-def group_matrix(groups: Groups, window: Window, degree: int) -> Floats:
+def group_matrix(groups: TiedGroups, window: Window, degree: int) -> Floats:
     """The weight of each group's mean (column) in each group's fit (row)."""
     x, w, _, starts = groups
     columns, y, reach = np.empty((x.size, x.size)), np.zeros(x.size), np.empty(x.size)
     for j in range(x.size):
         y[j] = 1.0
-        evaluate_into(Groups(x, w, y, starts), window, degree, x, 0, columns[j], reach)
+        evaluate_into(TiedGroups(x, w, y, starts), window, degree, x, 0, columns[j], reach)
         y[j] = 0.0
     return columns.T
 

@@ -17,7 +17,15 @@ from .._status import BAD_SETTING, OK, UNEQUAL_LENGTHS, as_floats, check_rows, o
 from .choice import span_by_df, span_by_robust_criterion
 from .curve import evaluate_into
 from .search import best_span
-from .series import WORK_PER_ROW, Curve, Series, give_fitted, give_leverage, read_series, smooth
+from .series import (
+    WORK_PER_ROW,
+    LocalCurve,
+    UsableSeries,
+    give_fitted,
+    give_leverage,
+    read_series,
+    smooth,
+)
 from .windows import Window
 
 _WORK_PER_ROW = WORK_PER_ROW + 4  # And the leverage, x, y and w.
@@ -33,12 +41,12 @@ class LoessResult(NamedTuple):
     df: float
     loocv: float
     gcv: float
-    curve: Curve  # Private.
+    curve: LocalCurve  # Private.
 
 
 class _Call(NamedTuple):
     status: int
-    series: Series  # Empty unless the status is OK.
+    series: UsableSeries  # Empty unless the status is OK.
     fitted: Floats
     leverage: Floats
 
@@ -76,7 +84,7 @@ def _finish(call: _Call, span: float, degree: int, robust: int) -> LoessResult:
         fitted.fill(np.nan)
         leverage.fill(np.nan)
         status = BAD_SETTING if status == OK else status
-        none = Curve(series.groups, Window(series.x, series.x, 1.0, 0), 0)
+        none = LocalCurve(series.groups, Window(series.x, series.x, 1.0, 0), 0)
         return LoessResult(status, fitted, leverage, np.nan, np.nan, np.nan, np.nan, none)
     smoothed = smooth(series, span, degree, robust)
     give_fitted(series, smoothed, fitted)

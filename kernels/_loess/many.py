@@ -14,8 +14,8 @@ from .scores import Scores, score_rows
 from .search import best_span, criterion_of
 from .series import (
     WORK_PER_ROW,
-    Curve,
-    Series,
+    LocalCurve,
+    UsableSeries,
     give_fitted,
     give_leverage,
     read_series,
@@ -30,7 +30,7 @@ DF, LOOCV, GCV, MEAN_SQUARE, UNIT, SCORED = range(6)  # `Scores`, and their unit
 NOTHING, FITTED, LEVERAGE, BISQUARE = range(4)  # What `fit_each` gives for each row.
 
 
-class Rows(NamedTuple):
+class BatchRows(NamedTuple):
     """Series s is `size[s]` values of each array, from `x_first[s]` in x, and so on."""
 
     x: Floats
@@ -42,14 +42,14 @@ class Rows(NamedTuple):
     size: Ints
 
 
-class Model(NamedTuple):
+class LocalSettings(NamedTuple):
     spans: Floats  # For each series.
     degree: int
     robust: int
 
 
 @kernel
-def work_for(rows: Rows, which: Ints) -> Floats:
+def work_for(rows: BatchRows, which: Ints) -> Floats:
     longest = 0
     for s in which:
         longest = max(longest, rows.size[s])
@@ -57,13 +57,13 @@ def work_for(rows: Rows, which: Ints) -> Floats:
 
 
 @portable
-def part_of(values: Floats, first: Ints, rows: Rows, s: int) -> Floats:
+def part_of(values: Floats, first: Ints, rows: BatchRows, s: int) -> Floats:
     """The values that belong to series s; none if there are none at all."""
     return values[first[s] : first[s] + rows.size[s]]
 
 
 @routine
-def series_at(rows: Rows, s: int, work: Floats) -> Series:
+def series_at(rows: BatchRows, s: int, work: Floats) -> UsableSeries:
     x, y = part_of(rows.x, rows.x_first, rows, s), part_of(rows.y, rows.y_first, rows, s)
     return read_series(x, y, part_of(rows.w, rows.w_first, rows, s), work)
 
@@ -85,7 +85,7 @@ def criteria_of(scores: Floats, used: Ints, gcv: bool) -> Floats:
 
 
 @kernel
-def survey_each(rows: Rows, which: Ints, work: Floats, out: Floats) -> None:
+def survey_each(rows: BatchRows, which: Ints, work: Floats, out: Floats) -> None:
     for s in which:
         x, _, w, unit, groups, _, _ = series_at(rows, s, work)
         total = 0.0 if w.size else float(x.size)
@@ -96,30 +96,40 @@ def survey_each(rows: Rows, which: Ints, work: Floats, out: Floats) -> None:
 
 
 @kernel
-def meet_df_each(rows: Rows, which: Ints, work: Floats, model: Model, df: float) -> None:
-    """Fill in the model's spans."""
+def meet_df_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, df: float
+) -> None:
+    """Fill in the spans of `settings`."""
     for s in which:
         series = series_at(rows, s, work)
-        model.spans[s] = best_span(span_by_df(series.y.size, series.groups, model.degree, df))
+        settings.spans[s] = best_span(span_by_df(series.y.size, series.groups, settings.degree, df))
 
 
 @kernel
-def choose_each(rows: Rows, which: Ints, work: Floats, model: Model, gcv: bool) -> None:
-    """Fill in the model's spans."""
+def choose_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, gcv: bool
+) -> None:
+    """Fill in the spans of `settings`."""
     for s in which:
         x, y, w, _, groups, _, _ = series_at(rows, s, work)
-        trials = span_by_robust_criterion(x, y, w, groups, model.degree, gcv, model.robust)
-        model.spans[s] = best_span(trials)
+        trials = span_by_robust_criterion(x, y, w, groups, settings.degree, gcv, settings.robust)
+        settings.spans[s] = best_span(trials)
 
 
 @kernel
 def fit_each(
-    rows: Rows, which: Ints, work: Floats, model: Model, scores: Floats, want: int, out: Floats
+    rows: BatchRows,
+    which: Ints,
+    work: Floats,
+    settings: LocalSettings,
+    scores: Floats,
+    want: int,
+    out: Floats,
 ) -> None:
     """Score each series, and give what is wanted in the layout of y."""
     for s in which:
         series = series_at(rows, s, work)
-        smoothed = smooth(series, model.spans[s], model.degree, model.robust)
+        smoothed = smooth(series, settings.spans[s], settings.degree, settings.robust)
         record(smoothed.scores, smoothed.unit, scores[s])
         own = part_of(out, rows.y_first, rows, s)
         if want == FITTED:
@@ -132,13 +142,13 @@ def fit_each(
 
 
 @routine
-def _last_pass(series: Series, model: Model, s: int) -> tuple[Curve, Floats]:
+def _last_pass(series: UsableSeries, settings: LocalSettings, s: int) -> tuple[LocalCurve, Floats]:
     """The curve, and the weights that it has for the rows."""
-    if not model.robust:
-        return Curve(
-            series.groups, window_of(series.groups, model.spans[s]), model.degree
+    if not settings.robust:
+        return LocalCurve(
+            series.groups, window_of(series.groups, settings.spans[s]), settings.degree
         ), series.w
-    smoothed = smooth(series, model.spans[s], model.degree, model.robust)
+    smoothed = smooth(series, settings.spans[s], settings.degree, settings.robust)
     return smoothed.curve, smoothed.w
 
 
@@ -151,44 +161,59 @@ def _questions(queries: Queries, s: int, out: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def evaluate_each(
-    rows: Rows, which: Ints, work: Floats, model: Model, queries: Queries, deriv: int, out: Floats
+    rows: BatchRows,
+    which: Ints,
+    work: Floats,
+    settings: LocalSettings,
+    queries: Queries,
+    deriv: int,
+    out: Floats,
 ) -> None:
     for s in which:
         points, own = _questions(queries, s, out)
-        groups, window, degree = _last_pass(series_at(rows, s, work), model, s)[0]
+        groups, window, degree = _last_pass(series_at(rows, s, work), settings, s)[0]
         evaluate_into(groups, window, degree, points, deriv, own, np.empty(own.size))
 
 
 @kernel
 def variances_each(
-    rows: Rows, which: Ints, work: Floats, model: Model, queries: Queries, out: Floats
+    rows: BatchRows,
+    which: Ints,
+    work: Floats,
+    settings: LocalSettings,
+    queries: Queries,
+    out: Floats,
 ) -> None:
     """The variance of the curves, for noise of variance 1 in the rows of the largest weight."""
     for s in which:
         points, own = _questions(queries, s, out)
         series = series_at(rows, s, work)
-        (groups, window, degree), w = _last_pass(series, model, s)
+        (groups, window, degree), w = _last_pass(series, settings, s)
         tree = variance_tree(groups, window, w, bisquare_of(w, series.w, series.y.size))
         for k, value in enumerate(variances(tree, window, degree, points)):
             own[k] = value
 
 
 @kernel
-def sum_squares_each(rows: Rows, which: Ints, work: Floats, model: Model, out: Floats) -> None:
+def sum_squares_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, out: Floats
+) -> None:
     """The sum of the squares of each smoother matrix."""
     for s in which:
         _, _, w, _, groups, _, _ = series_at(rows, s, work)
-        out[s] = sum_of_squares(groups, window_of(groups, model.spans[s]), model.degree, w)
+        out[s] = sum_of_squares(groups, window_of(groups, settings.spans[s]), settings.degree, w)
 
 
 @kernel
-def pseudo_squares_each(rows: Rows, which: Ints, work: Floats, model: Model, out: Floats) -> None:
+def pseudo_squares_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, out: Floats
+) -> None:
     """The `mean_square` of the plain fit to the pseudo-values, wherever a robust pass was made."""
     for s in which:
         series = series_at(rows, s, work)
         _, y, w, _, (x, _, _, starts), _, _ = series
         curve, fitted, reach, last, _, unit = smooth(
-            series, model.spans[s], model.degree, model.robust
+            series, settings.spans[s], settings.degree, settings.robust
         )
         if last is not w:
             y = pseudo_values(y, fitted, w, bisquare_of(last, w, y.size))
@@ -197,9 +222,11 @@ def pseudo_squares_each(rows: Rows, which: Ints, work: Floats, model: Model, out
 
 
 @kernel
-def t_df_each(rows: Rows, which: Ints, work: Floats, model: Model, values: Floats) -> None:
+def t_df_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, values: Floats
+) -> None:
     """Replace each residual trace by the exact degrees of freedom of Student's t."""
     for s in which:
         _, _, w, _, groups, _, _ = series_at(rows, s, work)
-        matrix = group_matrix(groups, window_of(groups, model.spans[s]), model.degree)
+        matrix = group_matrix(groups, window_of(groups, settings.spans[s]), settings.degree)
         values[s] = exact_t_df(values[s], matrix, group_of_rows(groups), w)

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
-from .robust import distances, median
+from .._order import median
+from .._reweighting import distances
 from .windows import weight_at
 
 MOST_GROUPS_FOR_EXACT_DF = 1000  # With more, most eigenvalues of M are 0 or 1, and tr(M) serves.

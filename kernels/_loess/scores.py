@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, Ints, bare_kernel, kernel, portable, step, summing_kernel
-from .._lanes import LANES, larger, load, scratch, smaller, splat, store
+from .._jit import Floats, Ints, kernel, portable, step, summing_kernel
 from .._linking import routine
-from .windows import Groups, regroup, weight_at
+from .._order import extremes
+from .windows import TiedGroups, regroup, weight_at
 
 _INTERPOLATED = 1e-9  # With less than this between its leverage and 1, a row's LOO error is noise.
 _MOST_INTERPOLATED = 0.01  # Up to this share of such rows is left out of LOOCV.
-_TWO_LANES = 2 * LANES
 
 Sums = tuple[float, float, float, float, float]
 
@@ -60,7 +59,7 @@ def score_rows(y: Floats, w: Floats, fitted: Floats, reach: Floats, unit: float)
 
 
 @kernel
-def score_bins(bins: Groups, spread: Floats, fit: Floats, reach: Floats, unit: float) -> Scores:
+def score_bins(bins: TiedGroups, spread: Floats, fit: Floats, reach: Floats, unit: float) -> Scores:
     """Score a fit as if the rows of each bin shared their x and their weight."""
     sums = (0.0, 0.0, 0.0, 0.0, 0.0)
     for k in range(fit.size):
@@ -70,7 +69,7 @@ def score_bins(bins: Groups, spread: Floats, fit: Floats, reach: Floats, unit: f
 
 
 @kernel
-def _bin_starts(groups: Groups, size: int) -> Ints:
+def _bin_starts(groups: TiedGroups, size: int) -> Ints:
     """Bins of `size` groups, and smaller ones at the ends, where long tails lie."""
     count = groups.x.size
     starts, group, k = np.empty(count // size + 400, np.int64), 0, 0
@@ -82,7 +81,7 @@ def _bin_starts(groups: Groups, size: int) -> Ints:
 
 
 @summing_kernel
-def _spread(bins: Groups, y: Floats, w: Floats, unit: float) -> Floats:
+def _spread(bins: TiedGroups, y: Floats, w: Floats, unit: float) -> Floats:
     spread, scale = np.empty(bins.x.size), 1.0 / unit
     for k in range(spread.size):
         total = 0.0
@@ -109,7 +108,9 @@ def _first_rows(starts: Ints, firsts: Ints) -> Ints:
 
 
 @routine
-def bin_rows(groups: Groups, y: Floats, w: Floats, size: int, unit: float) -> tuple[Groups, Floats]:
+def bin_rows(
+    groups: TiedGroups, y: Floats, w: Floats, size: int, unit: float
+) -> tuple[TiedGroups, Floats]:
     """Bins of neighbouring groups, and the weighted sum of squares of y within each."""
     firsts = _bin_starts(groups, size)
     x = _bin_centres(
@@ -120,7 +121,7 @@ def bin_rows(groups: Groups, y: Floats, w: Floats, size: int, unit: float) -> tu
 
 
 @summing_kernel
-def leaves_a_pattern(groups: Groups, fit: Floats, unit: float) -> bool:
+def leaves_a_pattern(groups: TiedGroups, fit: Floats, unit: float) -> bool:
     """Whether neighbouring residuals agree in sign far more than noise would."""
     total = squares = 0.0
     scale = 1.0 / unit
@@ -130,22 +131,6 @@ def leaves_a_pattern(groups: Groups, fit: Floats, unit: float) -> bool:
         product = this * weight_at(groups.w, k + 1) * (groups.y[at] - fit[at]) * scale
         total, squares = total + product, squares + product * product
     return bool(total > 3.0 * np.sqrt(squares))
-
-
-@bare_kernel
-def extremes(values: Floats) -> tuple[float, float]:
-    """The least and the greatest of contiguous values."""
-    low, high, whole = np.inf, -np.inf, values.size - values.size % LANES
-    lows, highs, both = splat(low), splat(high), scratch(_TWO_LANES)
-    for first in range(0, whole, LANES):
-        lows, highs = smaller(lows, load(values, first)), larger(highs, load(values, first))
-    store(both, 0, lows)
-    store(both, LANES, highs)
-    for lane in range(LANES):
-        low, high = min(low, both[lane]), max(high, both[LANES + lane])
-    for value in values[whole:]:
-        low, high = min(low, value), max(high, value)
-    return low, high
 
 
 @portable

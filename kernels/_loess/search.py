@@ -19,7 +19,7 @@ _ROUNDING = 1e-24  # Scores are in units of the range of y, and those below this
 _MOST_GCV_DF = 0.8  # As a share of the rows. Nearer to interpolation GCV has spurious minima.
 
 
-class Plan(NamedTuple):
+class SpanRange(NamedTuple):
     """A search over the number of rows in the window."""
 
     rows: int
@@ -74,9 +74,9 @@ def best_span(trials: Floats) -> float:
 
 @separate
 @kernel
-def next_span(trials: Floats, plan: Plan) -> float:
+def next_span(trials: Floats, span_range: SpanRange) -> float:
     """The next span in the search for the least score, or 0 when it is over."""
-    rows, fewest, most, ratio, resolution = plan
+    rows, fewest, most, ratio, resolution = span_range
     if len(trials) == 0:
         return most / rows
     if len(trials) >= MOST_TRIALS:
@@ -144,7 +144,13 @@ def next_span_for_df(trials: Floats, rows: int, terms: int, df: float) -> float:
 
 @kernel
 def advance_searches(
-    trials: Floats, tried: Ints, which: Ints, df: Floats, scores: Floats, plan: Plan, spans: Floats
+    trials: Floats,
+    tried: Ints,
+    which: Ints,
+    df: Floats,
+    scores: Floats,
+    span_range: SpanRange,
+    spans: Floats,
 ) -> None:
     """Give the searches `which` the df and scores of their `spans`, and set their next ones.
 
@@ -153,7 +159,7 @@ def advance_searches(
     """
     for k, s in enumerate(which):
         longer = with_trial(trials[s][: tried[s]], spans[s], df[k], scores[k])
-        tried[s], spans[s] = len(longer), next_span(longer, plan)
+        tried[s], spans[s] = len(longer), next_span(longer, span_range)
         for i in range(len(longer)):
             for column in range(3):
                 trials[s, i, column] = longer[i, column]

@@ -9,31 +9,31 @@ from .._linking import routine
 from .curve import evaluate_into
 from .robust import robust_passes
 from .scores import Scores, score_rows, unit_of
-from .windows import LEAST_WEIGHT, Groups, Window, at_rows, merge_ties, weight_at, window_of
+from .windows import LEAST_WEIGHT, TiedGroups, Window, at_rows, merge_ties, weight_at, window_of
 
 WORK_PER_ROW = 5  # The usable x, y and w; the fit and reach of their groups.
 
 
-class Series(NamedTuple):
+class UsableSeries(NamedTuple):
     x: Floats  # Of the usable rows.
     y: Floats
     w: Floats  # The given weights over `w_unit`; empty if there are none.
     w_unit: float
-    groups: Groups
+    groups: TiedGroups
     given: tuple[Floats, Floats, Floats]  # x, y and w of every row.
     spare: Floats  # Two values for each row.
 
 
-class Curve(NamedTuple):
-    groups: Groups  # With the weights of the last robust pass.
+class LocalCurve(NamedTuple):
+    groups: TiedGroups  # With the weights of the last robust pass.
     window: Window
     degree: int
 
 
-class Smoothed(NamedTuple):
+class SeriesFit(NamedTuple):
     """A fit, at the usable rows. It lasts until the series is smoothed again."""
 
-    curve: Curve
+    curve: LocalCurve
     fitted: Floats
     reach: Floats
     w: Floats  # Of the last robust pass, or else the series' own.
@@ -68,15 +68,15 @@ def _usable_rows(
 
 
 @routine
-def read_series(x: Floats, y: Floats, w: Floats, work: Floats) -> Series:
+def read_series(x: Floats, y: Floats, w: Floats, work: Floats) -> UsableSeries:
     """The usable rows. Any that must be copied go to `work`, of `WORK_PER_ROW` for each row."""
     kept_x, kept_y, kept_w, unit = _usable_rows(x, y, w, work)
     groups = merge_ties(kept_x, kept_y, kept_w)
-    return Series(kept_x, kept_y, kept_w, unit, groups, (x, y, w), work[3 * x.size :])
+    return UsableSeries(kept_x, kept_y, kept_w, unit, groups, (x, y, w), work[3 * x.size :])
 
 
 @routine
-def smooth(series: Series, span: float, degree: int, robust: int) -> Smoothed:
+def smooth(series: UsableSeries, span: float, degree: int, robust: int) -> SeriesFit:
     """Fit and score a series that has two or more groups."""
     _, y, w, _, groups, _, spare = series
     size, window, last = groups.x.size, window_of(groups, span), w
@@ -86,7 +86,7 @@ def smooth(series: Series, span: float, degree: int, robust: int) -> Smoothed:
         groups, last = robust_passes(y, w, groups, window, degree, robust, fit)
     fit, reach, unit = at_rows(fit, groups.starts), at_rows(reach, groups.starts), unit_of(y)
     scores = score_rows(y, w, fit, reach, unit)
-    return Smoothed(Curve(groups, window, degree), fit, reach, last, scores, unit)
+    return SeriesFit(LocalCurve(groups, window, degree), fit, reach, last, scores, unit)
 
 
 @kernel
@@ -121,7 +121,7 @@ def _fill_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
 
 
 @routine
-def give_fitted(series: Series, smoothed: Smoothed, out: Floats) -> None:
+def give_fitted(series: UsableSeries, smoothed: SeriesFit, out: Floats) -> None:
     """The curve at every row, usable or not."""
     (x, y, w), (groups, window, degree) = series.given, smoothed.curve
     scatter(y, w, smoothed.fitted, w[:0], np.nan, out)
@@ -134,6 +134,6 @@ def give_fitted(series: Series, smoothed: Smoothed, out: Floats) -> None:
 
 
 @routine
-def give_leverage(series: Series, smoothed: Smoothed, out: Floats) -> None:
+def give_leverage(series: UsableSeries, smoothed: SeriesFit, out: Floats) -> None:
     """The leverage of every row; 0 for one that is left out."""
     scatter(series.given[1], series.given[2], smoothed.reach, series.w, 0.0, out)

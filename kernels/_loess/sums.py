@@ -7,7 +7,7 @@ from .._linking import routine
 from .careful import SUMS, Band, Results
 from .curve import evaluate_carefully, nodes_for
 from .tree import NODES_SQUARED, Tree, empty_tree, grow
-from .windows import Groups, Window, at_rows, weight_at
+from .windows import TiedGroups, Window, at_rows, weight_at
 
 _TARGETS_AT_ONCE = 1 << 16
 
@@ -25,7 +25,7 @@ def local_sums(tree: Tree, window: Window, degree: int, targets: Floats, request
 
 
 @kernel
-def _fill_channel(groups: Groups, w: Floats, factors: Floats, out: Floats) -> None:
+def _fill_channel(groups: TiedGroups, w: Floats, factors: Floats, out: Floats) -> None:
     """The total of `w * factors` over the rows of each group of positive weight."""
     starts, kept = groups.starts, 0
     for j in range(groups.x.size):
@@ -38,7 +38,7 @@ def _fill_channel(groups: Groups, w: Floats, factors: Floats, out: Floats) -> No
 
 
 @routine
-def variance_tree(groups: Groups, window: Window, w: Floats, factors: Floats) -> Tree:
+def variance_tree(groups: TiedGroups, window: Window, w: Floats, factors: Floats) -> Tree:
     """What `variances` needs, where v is `w * factors` for each row. Empty arrays stand for 1."""
     tree = empty_tree(groups, 2, nodes_for(window, groups.x.size, NODES_SQUARED))
     _fill_channel(groups, w, factors, tree.values[1])
@@ -69,7 +69,7 @@ def variances(tree: Tree, window: Window, degree: int, targets: Floats) -> Float
 
 
 @portable
-def sum_of_squares(groups: Groups, window: Window, degree: int, w: Floats) -> float:
+def sum_of_squares(groups: TiedGroups, window: Window, degree: int, w: Floats) -> float:
     """The sum of the squares of the smoother matrix, for rows of weights w."""
     sums = variances(variance_tree(groups, window, w, w), window, degree, groups.x)
     return float(at_rows(sums, groups.starts).sum())

@@ -17,7 +17,7 @@ import numpy as np
 from .._jit import Floats, kernel, portable, step, summing_kernel
 from .._linking import separate
 from .._threads import threaded
-from .windows import Groups, weight_at
+from .windows import TiedGroups, weight_at
 
 NODES = 16  # Enough for the tricube weight (degree 9) times two quadratics.
 NODES_SQUARED = 24  # Likewise with the square of that weight.
@@ -102,7 +102,7 @@ def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> 
 
 @separate
 @kernel
-def empty_tree(groups: Groups, channels: int, nodes: int) -> Tree:
+def empty_tree(groups: TiedGroups, channels: int, nodes: int) -> Tree:
     """The groups of positive weight, with w and w (y - level) as the first two channels."""
     x, places = np.empty(groups.x.size), np.empty(nodes)
     values = np.empty((channels, x.size * (2 if nodes >= NODES else 1)))

@@ -21,7 +21,7 @@ LEAST_WEIGHT = 1e-100  # As a share of the largest. Squares of anything less cou
 Edges = tuple[int, int, int]
 
 
-class Groups(NamedTuple):
+class TiedGroups(NamedTuple):
     """The distinct x in rising order, with the total weight and weighted mean y of each."""
 
     x: Floats
@@ -73,11 +73,11 @@ def _pool(starts: Ints, y: Floats, w: Floats, totals: Floats, means: Floats) -> 
 
 
 @routine
-def regroup(x: Floats, starts: Ints, y: Floats, w: Floats) -> Groups:
+def regroup(x: Floats, starts: Ints, y: Floats, w: Floats) -> TiedGroups:
     """Groups whose `x` and `starts` are known, for another y or w of the rows."""
     if starts.size == 0:
-        return Groups(x, w, y, starts)
-    groups = Groups(x, np.empty(x.size), np.empty(x.size), starts)
+        return TiedGroups(x, w, y, starts)
+    groups = TiedGroups(x, np.empty(x.size), np.empty(x.size), starts)
     _pool(starts, y, w, groups.w, groups.y)
     return groups
 
@@ -92,7 +92,7 @@ def take(values: Floats, places: Ints) -> Floats:
 
 
 @routine
-def merge_ties(x: Floats, y: Floats, w: Floats) -> Groups:
+def merge_ties(x: Floats, y: Floats, w: Floats) -> TiedGroups:
     """Group the rows, which are sorted by x. Without ties nothing is copied."""
     starts = _group_starts(x)
     return regroup(take(x, starts[:-1]) if starts.size else x, starts, y, w)
@@ -114,12 +114,12 @@ def at_rows(values: Floats, starts: Ints) -> Floats:
 
 
 @portable
-def group_of_rows(groups: Groups) -> Ints:
+def group_of_rows(groups: TiedGroups) -> Ints:
     return at_rows(np.arange(float(groups.x.size)), groups.starts).astype(np.int64)
 
 
 @portable
-def row_count(groups: Groups) -> int:
+def row_count(groups: TiedGroups) -> int:
     return int(groups.starts[-1]) if groups.starts.size else groups.x.size
 
 
@@ -143,7 +143,7 @@ def _far_ends(x: Floats, starts: Ints, count: int) -> Floats:
 
 
 @portable
-def window_of(groups: Groups, span: float) -> Window:
+def window_of(groups: TiedGroups, span: float) -> Window:
     """The windows that hold the share `span` of the rows."""
     if groups.x.size == 2:  # Only a window that takes in both gives the line through them.
         span = 4.0

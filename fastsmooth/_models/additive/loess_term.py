@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._smooth.loess.choice import search_df
 from ..._smooth.loess.curve import CurveSmoother
+from ..._smooth.loess.search import search_df
 from ..._smooth.loess.space import Space
 from ..._smooth.loess.surface import SurfaceSmoother
 from ...kernels._jit import Floats

@@ -23,7 +23,7 @@ from ...kernels._loess.search import best_span
 from ...kernels._loess.sums import sum_of_squares, variance_tree, variances
 from ...kernels._loess.tree import NODES, Tree, empty_tree, grow
 from ...kernels._loess.windows import (
-    Groups,
+    TiedGroups,
     at_rows,
     group_of_rows,
     merge_ties,
@@ -31,25 +31,25 @@ from ...kernels._loess.windows import (
     row_count,
     window_of,
 )
-from .options import Options
-from .result import LocalFit, Settings
-from .smoother import Smoother, scaled_weights
+from ..options import Options
+from .result import LocalFit, Setup
+from .smoother import LocalSmoother, scaled_weights
 
 _GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
 
 
-class CurveSmoother(Smoother):
+class CurveSmoother(LocalSmoother):
     """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y."""
 
-    def __init__(self, groups: Groups, w: Floats, span: float, degree: int) -> None:
+    def __init__(self, groups: TiedGroups, w: Floats, span: float, degree: int) -> None:
         self.groups, self.span, self.degree = groups, span, degree
         self.w = self.prior = w
         self.rows, self.window = row_count(groups), window_of(groups, span)
 
-    def regroup(self, y: Floats) -> Groups:
+    def regroup(self, y: Floats) -> TiedGroups:
         return regroup(self.groups.x, self.groups.starts, y, self.w)
 
-    def _at_groups(self, groups: Groups) -> tuple[Floats, Floats]:
+    def _at_groups(self, groups: TiedGroups) -> tuple[Floats, Floats]:
         return evaluate(groups, self.window, self.degree, groups.x, 0)
 
     def smooth(self, y: Floats) -> Floats:
@@ -65,7 +65,7 @@ class CurveSmoother(Smoother):
             last.prior = self.prior
         return at_rows(fit, groups.starts), last
 
-    def predict(self, groups: Groups, points: Floats, deriv: int = 0) -> Floats:
+    def predict(self, groups: TiedGroups, points: Floats, deriv: int = 0) -> Floats:
         """The fit to `self.regroup(y)`, or its slope, at points in any order."""
         return in_any_order(
             lambda targets: evaluate(groups, self.window, self.degree, targets, deriv)[0], points
@@ -110,7 +110,7 @@ class LoessFit(LocalFit):
     _last: CurveSmoother
 
     @cached_property
-    def _groups(self) -> Groups:
+    def _groups(self) -> TiedGroups:
         return self._last.regroup(self._sample.y)
 
     @cached_property
@@ -153,15 +153,15 @@ class LoessFit(LocalFit):
 
 def fit_curve(sample: Sample, options: Options) -> LoessFit:
     """Settle the span of one series, and fit it."""
-    span, df, criterion, degree, robust = options
+    span, df, degree, robust = options.span, options.df, options.degree, options.robust
     w, weight_unit = scaled_weights(sample.w)
     groups, trials = merge_ties(sample.x, sample.y, w), None
     if df is not None:
         df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
         span = best_span(span_by_df(sample.y.size, groups, degree, df))
     elif span is None:
-        gcv = criterion == "gcv"
+        gcv = options.criterion == "gcv"
         trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
         span = best_span(trials)
     smoother = CurveSmoother(groups, w, span, degree)
-    return LoessFit(sample, smoother, Settings(robust, criterion, trials, weight_unit))
+    return LoessFit(sample, smoother, Setup(options, trials, weight_unit))

@@ -37,7 +37,7 @@ class _Cell:
     error: float = 0.0
 
 
-class Grid:
+class InterpolationGrid:
     """Cells that suit one job. Later jobs reuse them, so that the surface is linear in y."""
 
     def __init__(self, space: Space, job: Job) -> None:

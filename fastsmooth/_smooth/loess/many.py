@@ -12,9 +12,9 @@ from ...kernels._loess import many
 from ...kernels._loess.noise import MOST_GROUPS_FOR_EXACT_DF
 from ...kernels._queries import Queries
 from ..fits import Fits, report_unusable
+from ..options import Options
+from .batch_solver import FIT_NS, BatchSolver
 from .curve import LoessFit, fit_curve
-from .options import Options
-from .panel import FIT_NS, Panel
 from .smoother import noise_of, residual_trace_of
 from .spans import own_spans, shared_span
 
@@ -26,27 +26,27 @@ class LoessFits(Fits):
 
     _highest_deriv = 1
 
-    def __init__(self, batch: Batch, options: Options, shared: bool) -> None:
+    def __init__(self, batch: Batch, options: Options) -> None:
         if options.df is not None:
             options = options._replace(df=read_number(options.df, "df", options.degree + 1))
-        self._batch, self._options, self._panel = batch, options, Panel(batch)
+        self._batch, self._options, self._solver = batch, options, BatchSolver(batch)
         self.degree, self.robust, self.criterion = options.degree, options.robust, options.criterion
         least = max(2, options.df or 0)
-        usable = self._panel.distinct >= least
+        usable = self._solver.distinct >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
-        self._searched_alone = options.span is None and not shared
+        self._searched_alone = options.span is None and not options.shared
         spans = np.where(usable, self._find_spans(np.flatnonzero(usable)), np.nan)
         report_unusable(batch, usable & np.isnan(spans), "a span of NaN")
-        self._model = many.Model(spans, options.degree, options.robust)
+        self._local = many.LocalSettings(spans, options.degree, options.robust)
         self._which = np.flatnonzero(~np.isnan(spans))
-        self._scores, self._unclaimed = self._panel.fit(self._which, self._model, many.FITTED)
+        self._scores, self._unclaimed = self._solver.fit(self._which, self._local, many.FITTED)
 
     def _find_spans(self, which: Ints) -> Any:
         batch, span = self._batch, self._options.span
         if self._searched_alone:
-            return own_spans(self._panel, which, self._options)
+            return own_spans(self._solver, which, self._options)
         if span is None:
-            return shared_span(batch, self._panel, which, self._options)
+            return shared_span(batch, self._solver, which, self._options)
         return batch.for_each_series(span, "span")
 
     def _shaped(self, values: Any) -> Any:
@@ -60,12 +60,12 @@ class LoessFits(Fits):
     @property
     def span(self) -> Any:
         """The share of each series' rows that is in a window."""
-        return self._shaped(self._model.spans)
+        return self._shaped(self._local.spans)
 
     @property
     def n(self) -> Any:
         """The number of usable rows."""
-        return self._shaped(self._panel.used)
+        return self._shaped(self._solver.used)
 
     @property
     def df(self) -> Any:
@@ -81,7 +81,7 @@ class LoessFits(Fits):
 
     @property
     def sigma(self) -> Any:
-        return self._shaped(self._noise * np.sqrt(self._panel.w_unit))
+        return self._shaped(self._noise * np.sqrt(self._solver.w_unit))
 
     @cached_property
     def robustness_weights(self) -> Any:
@@ -90,41 +90,41 @@ class LoessFits(Fits):
 
     @cached_property
     def _residual_trace(self) -> Floats:
-        panel, squares = self._panel, np.full(len(self), np.nan)
-        few, stand_in = panel.stand_ins(self._which, self._model.spans)
-        panel.run(many.sum_squares_each, few, _VARIANCE_NS, self._model, squares)
+        solver, squares = self._solver, np.full(len(self), np.nan)
+        few, stand_in = solver.stand_ins(self._which, self._local.spans)
+        solver.run(many.sum_squares_each, few, _VARIANCE_NS, self._local, squares)
         return np.asarray(
-            residual_trace_of(panel.used, self._scores[:, many.DF], squares[stand_in])
+            residual_trace_of(solver.used, self._scores[:, many.DF], squares[stand_in])
         )
 
     @cached_property
     def _noise(self) -> Floats:
         """`sigma` for a row of each series' largest weight."""
-        panel, squares = self._panel, self._scores[:, many.MEAN_SQUARE].copy()
+        solver, squares = self._solver, self._scores[:, many.MEAN_SQUARE].copy()
         if self.robust:
-            panel.run(many.pseudo_squares_each, self._which, self._fit_ns, self._model, squares)
-        noise = noise_of(squares * panel.w_sum, self._residual_trace, panel.used)
+            solver.run(many.pseudo_squares_each, self._which, self._fit_ns, self._local, squares)
+        noise = noise_of(squares * solver.w_sum, self._residual_trace, solver.used)
         return np.asarray(self._scores[:, many.UNIT] * noise)
 
     @cached_property
     def _residual_df(self) -> Floats:  # type: ignore[override]
-        panel, values = self._panel, self._residual_trace.copy()
-        few, stand_in = panel.stand_ins(self._which, self._model.spans)
-        few = few[panel.distinct[few] <= MOST_GROUPS_FOR_EXACT_DF]
-        panel.run(many.t_df_each, few, 2 * FIT_NS * panel.distinct[few], self._model, values)
+        solver, values = self._solver, self._residual_trace.copy()
+        few, stand_in = solver.stand_ins(self._which, self._local.spans)
+        few = few[solver.distinct[few] <= MOST_GROUPS_FOR_EXACT_DF]
+        solver.run(many.t_df_each, few, 2 * FIT_NS * solver.distinct[few], self._local, values)
         return values[stand_in]
 
     @cached_property
     def _mean_weight(self) -> Floats:  # type: ignore[override]
-        panel = self._panel
-        return np.asarray(panel.w_unit * (panel.w_sum / np.maximum(panel.used, 1)))
+        solver = self._solver
+        return np.asarray(solver.w_unit * (solver.w_sum / np.maximum(solver.used, 1)))
 
     @property
     def _fit_ns(self) -> float:
         return FIT_NS * (1 + 2 * self.robust)
 
     def _at_rows(self, want: int) -> Floats:
-        return self._panel.fit(self._which, self._model, want)[1]
+        return self._solver.fit(self._which, self._local, want)[1]
 
     def _take_fitted(self) -> Floats:
         return self._unclaimed
@@ -139,7 +139,7 @@ class LoessFits(Fits):
         out, points = np.full(queries.bounds[-1], np.nan), np.diff(queries.bounds)
         which = which[points[which] > 0]
         ns_per_row = self._fit_ns + ns * points[which] / self._batch.count[which]
-        self._panel.run(each, which, ns_per_row, self._model, queries, *args, out)
+        self._solver.run(each, which, ns_per_row, self._local, queries, *args, out)
         return out
 
     def _curves_at(self, queries: Queries, deriv: int) -> Floats:
@@ -147,7 +147,7 @@ class LoessFits(Fits):
 
     def _standard_errors(self, queries: Queries) -> Floats:
         if queries.shared and not self.robust:
-            few, stand_in = self._panel.stand_ins(self._which, self._model.spans)
+            few, stand_in = self._solver.stand_ins(self._which, self._local.spans)
             table = self._ask(many.variances_each, few, _VARIANCE_NS, queries)
             variances = table.reshape(len(self), queries.points.size)[stand_in].ravel()
         else:
@@ -157,5 +157,5 @@ class LoessFits(Fits):
     def _refit(self, s: int) -> LoessFit:
         options = self._options
         if not self._searched_alone:
-            options = options._replace(span=float(self._model.spans[s]), df=None, criterion=None)
+            options = options.fixed_at(span=float(self._local.spans[s]))
         return fit_curve(self._batch.sample(s), options)

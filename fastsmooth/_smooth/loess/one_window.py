@@ -24,7 +24,7 @@ class Solved(NamedTuple):
     unknown: Floats  # Rows that are 0, or directions of the coefficients that the window misses.
 
 
-class Rows(NamedTuple):
+class DesignRows(NamedTuple):
     x: Floats
     design: Floats
     w: Floats
@@ -39,7 +39,7 @@ def rows_of_window(x: Floats, window: Window, target: float) -> tuple[slice, flo
     return slice(x.searchsorted(target - h, "right"), x.searchsorted(target + h)), h
 
 
-def solve_window(rows: Rows, window: Window, target: float, degree: int) -> Solved | None:
+def solve_window(rows: DesignRows, window: Window, target: float, degree: int) -> Solved | None:
     """The local fit, or None if no row inside the window has any weight."""
     inside, h = rows_of_window(rows.x, window, target)
     u, design = (rows.x[inside] - target) / h, rows.design[inside]

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._data.predictors import PredictorTable
 from ..._data.sample import Sample
 from ...kernels._jit import Floats
 from ...kernels._loess.noise import pseudo_values
 from ...kernels._loess.scores import Scores, score_rows, unit_of
 from ..fit import Fit, make_path
-from .smoother import Smoother, noise_of
-from .table import Table
+from ..options import Options
+from .smoother import LocalSmoother, noise_of
 
 
-class Settings(NamedTuple):
-    robust: int
-    criterion: str | None
+class Setup(NamedTuple):
+    options: Options
     trials: Floats | None  # Rows of span, df and score, if the span was searched for.
     weight_unit: float  # The smoother's weights are the user's over this.
 
@@ -33,14 +33,14 @@ class LocalFit(Fit):
     """
 
     _highest_deriv = 1
-    _smoother: Smoother
-    _last: Smoother  # That of the last robust pass, if there was one.
+    _smoother: LocalSmoother
+    _last: LocalSmoother  # That of the last robust pass, if there was one.
 
-    def __init__(self, sample: Sample, smoother: Smoother, settings: Settings) -> None:
-        self._sample, self._smoother, self._setup = sample, smoother, settings
+    def __init__(self, sample: Sample, smoother: LocalSmoother, setup: Setup) -> None:
+        self._sample, self._smoother, self._setup = sample, smoother, setup
         self.span, self.degree = smoother.span, smoother.degree
-        self.robust, self.criterion = settings.robust, settings.criterion
-        self._fitted, self._last = smoother.robust(sample.y, settings.robust)
+        self.robust, self.criterion = setup.options.robust, setup.options.criterion
+        self._fitted, self._last = smoother.robust(sample.y, setup.options.robust)
 
     @cached_property
     def robustness_weights(self) -> Any:
@@ -112,9 +112,9 @@ class TableFit(LocalFit):
     """A local regression whose points have several columns: x, and then the sample's others."""
 
     def __init__(
-        self, sample: Sample, smoother: Smoother, settings: Settings, table: Table
+        self, sample: Sample, smoother: LocalSmoother, setup: Setup, table: PredictorTable
     ) -> None:
-        super().__init__(sample, smoother, settings)
+        super().__init__(sample, smoother, setup)
         self._table = table
 
     def _read_new(self, x_new: Any) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess.noise import MOST_GROUPS_FOR_EXACT_DF, bisquare_of, exact_t_df
-from ...kernels._loess.robust import reweigh, rounding_level
 from ...kernels._loess.windows import LEAST_WEIGHT
+from ..reweighting import bisquare_rule, reweight
 
 _LEAST_RESIDUAL_TRACE = 1e-9  # For each row. Below it the fit interpolates.
 
@@ -38,7 +38,7 @@ def level_of(y: Floats, w: Floats) -> float:
     return float(np.clip(0.0, used.min(), used.max()))
 
 
-class Smoother:
+class LocalSmoother:
     """The map for given predictors, weights, span and degree. It serves any number of y.
 
     `w` has a positive weight for each row, or is empty when all are 1. Rows with the same
@@ -78,14 +78,12 @@ class Smoother:
 
     def robust(self, y: Floats, passes: int) -> tuple[Floats, Self]:
         """The fit after bisquare passes, and the smoother that gave it."""
-        fitted, last = self.smooth(y), self
-        for _ in range(passes):
-            w = np.empty(y.size)
-            if not reweigh(y, fitted, self.w, rounding_level(y), np.empty(y.size), w):
-                break
+
+        def refit(w: Floats) -> tuple[Floats, Self]:
             last = self.reweighted(y, w)
-            fitted = last.smooth(y)
-        return fitted, last
+            return last.smooth(y), last
+
+        return reweight((self.smooth(y), self), refit, bisquare_rule(y, self.w), passes)
 
     def _weights(self) -> Floats:
         return self.w if self.w.size else np.ones(self.rows)

@@ -8,9 +8,9 @@ import numpy as np
 from ..._data.inputs import check_choice
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess.direct import Job
-from .grid import Grid
+from .grid import InterpolationGrid
 from .result import TableFit
-from .smoother import Smoother, level_of
+from .smoother import LocalSmoother, level_of
 from .space import FIT, REACH, SLOPES, Space
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _AFFORDABLE_NS = {2: 1.5e8, 3: 4e8, 4: 1e9}  # For the exact fit at every point, by dimensions.
 
 
-class SurfaceSmoother(Smoother):
+class SurfaceSmoother(LocalSmoother):
     """The smoother for the rows of a `Space`.
 
     It is exact if `exact` is set or that is cheap. Otherwise it interpolates, on a grid that is
@@ -34,7 +34,7 @@ class SurfaceSmoother(Smoother):
         self._y, self._level = y, level_of(y, w)
         self._job = space.job(w, y - self._level, span, degree)
         cheap = space.cost_ns(self._job) * len(space.points) < _AFFORDABLE_NS[space.dimensions]
-        self.grid = None if exact or cheap else Grid(space, self._job)
+        self.grid = None if exact or cheap else InterpolationGrid(space, self._job)
 
     def _evaluate(
         self,
@@ -181,6 +181,8 @@ class SurfaceFit(TableFit):
 
     def plot(self, ax: "Axes | None" = None, kind: str = "contour") -> "Axes":  # type: ignore[override]
         """Draw a fit on two predictors, as a `"contour"` map or a 3-D `"surface"`."""
-        from .plots import plot_surface
+        from ..._plots.surface import plot_surface
 
-        return plot_surface(self, ax, kind)
+        return plot_surface(
+            ax, kind, self._sample, self._table, self._fitted, lambda at: self._curve(at, 0)
+        )

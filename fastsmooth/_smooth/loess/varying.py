@@ -8,12 +8,14 @@ import numpy as np
 
 from ..._data.inputs import as_column
 from ...kernels._jit import Floats
-from ..fit import band_about
+from ..bands import read_band
 from .result import TableFit
 from .varying_smoother import VaryingSmoother
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_CURVE_POINTS = 400
 
 
 class _NewRows(NamedTuple):
@@ -48,8 +50,8 @@ class VaryingFit(TableFit):
 
     def coefficient_band(self, x_new: Any = None, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise lower and upper limits for each of `coefficients(x_new)`."""
-        return band_about(
-            self.coefficients(x_new), self.coefficient_se(x_new), self._residual_df, level
+        return read_band(level).limits(
+            self.coefficients(x_new), self.coefficient_se(x_new), self._residual_df
         )
 
     def _read_x(self, x_new: Any) -> Floats:
@@ -97,9 +99,14 @@ class VaryingFit(TableFit):
 
     def plot(self, ax: Any = None, level: float | None = 0.95) -> "list[Axes]":  # type: ignore[override]
         """Draw each coefficient's curve and band, on a sequence of axes if one is given."""
-        from .plots import plot_coefficients
+        from ..._plots.surface import plot_coefficients
 
-        return plot_coefficients(self, ax, level)
+        points = np.linspace(self._sample.x[0], self._sample.x[-1], _CURVE_POINTS)
+        curves, band = self._coefficients(points, errors=False), None
+        if level is not None:
+            errors = self._coefficients(points, errors=True)
+            band = read_band(level).limits(curves, errors, self._residual_df)
+        return plot_coefficients(ax, self._sample, self.names, points, curves, band)
 
 
 def _together(x_new: Any, varying: Any) -> Any:

@@ -15,8 +15,8 @@ from ...kernels._loess.elimination import eliminate_each
 from ...kernels._loess.sums import local_sums
 from ...kernels._loess.tree import NODES, NODES_SQUARED, Tree, empty_tree, grow
 from ...kernels._loess.windows import merge_ties, window_of
-from .one_window import Rows, Solved, rows_of_window, solve_window
-from .smoother import Smoother, level_of
+from .one_window import DesignRows, Solved, rows_of_window, solve_window
+from .smoother import LocalSmoother, level_of
 
 _SPANNED = 1e-10  # Normal equations cannot resolve a term of which less than this is left.
 _DOUBTFUL = 1e-6  # With less than this left of any term, a window is checked against its rows.
@@ -27,7 +27,7 @@ _FLOATS_AT_ONCE = 1 << 20
 _SUM_OF_POWERS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # Places in `careful.Results.sums`.
 
 
-class VaryingSmoother(Smoother):
+class VaryingSmoother(LocalSmoother):
     """The smoother for rows sorted by x. A point is x followed by Z."""
 
     _most_groups_for_exact_df = 200
@@ -71,7 +71,7 @@ class VaryingSmoother(Smoother):
         grams[short] *= np.maximum.outer(power, power) <= degrees[short, None, None]
         return np.asarray(grams)
 
-    def _solve(self, tree: Tree, targets: Floats, rows: Rows) -> Solved:
+    def _solve(self, tree: Tree, targets: Floats, rows: DesignRows) -> Solved:
         with_variance = rows.v is not None
         width, pairs, powers = self._design.shape[1], len(self._pairs[0]), self.degree + 1
         requests = [(k, pairs + min(k, width - 1), 1) for k in range(pairs)]
@@ -101,7 +101,7 @@ class VaryingSmoother(Smoother):
         return solved
 
     def _mend(
-        self, solved: Solved, doubtful: Ints, rows: Rows, targets: Floats, degrees: Floats
+        self, solved: Solved, doubtful: Ints, rows: DesignRows, targets: Floats, degrees: Floats
     ) -> None:
         """Solve the doubtful windows from their rows, if a spot check shows that it matters.
 
@@ -138,7 +138,7 @@ class VaryingSmoother(Smoother):
     def _in_parts(self, y: Floats, x: Floats, v: Floats | None) -> Iterator[tuple[Ints, Solved]]:
         """Some of the places in `x` at a time, each with its solution."""
         tree, order = self._tree(y, v), np.argsort(x, kind="stable")
-        rows = Rows(self._x, self._design, self._weights(), y, v)
+        rows = DesignRows(self._x, self._design, self._weights(), y, v)
         size = max(256, _FLOATS_AT_ONCE // (self._design.shape[1] * (self.degree + 1)) ** 2)
         for first in range(0, x.size, size):
             places = order[first : first + size]

@@ -1,13 +1,20 @@
 """`spline`, the public function."""
 
-from functools import partial
 from typing import Any
 
-from ..._data.sample import read_sample
-from ..route import Smoother, dimensions, is_lazy, route
+from ..options import Options
+from ..route import Solvers, smooth
 from .many import SplineFits
 from .one import SplineFit
-from .smoothness import read_smoothness
+
+
+def _fit_chunks(x: Any, y: Any, weights: Any, options: Options) -> Any:
+    from .chunked import ChunkedSplineFit
+
+    return ChunkedSplineFit(x, y, weights, options)
+
+
+_SOLVERS = Solvers("spline", SplineFit, SplineFits, _fit_chunks)
 
 
 def spline(
@@ -45,17 +52,6 @@ def spline(
         A `SplineFit` for one series and `SplineFits` for many. If y is a Dask array, a result
         whose `fitted` is one too; a single series must then be sorted by x.
     """
-    smoothness = read_smoothness(
-        lam, df, criterion, by is not None or (dimensions(y) > 1 and not is_lazy(y))
+    return smooth(
+        _SOLVERS, x, y, weights, axis, dim, by, lam=lam, df=df, criterion=criterion, shared=shared
     )
-
-    def one(x: Any, y: Any, weights: Any) -> SplineFit:
-        return SplineFit(read_sample(x, y, weights), smoothness)
-
-    def chunked(x: Any, y: Any, weights: Any) -> Any:
-        from .chunked import ChunkedSplineFit
-
-        return ChunkedSplineFit(x, y, weights, smoothness)
-
-    many = partial(SplineFits, smoothness=smoothness, shared=shared)
-    return route(Smoother(one, many, chunked, shared), x, y, weights, axis, dim, by)

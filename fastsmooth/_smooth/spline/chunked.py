@@ -11,47 +11,38 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..._data.inputs import Axis, read_numbers, read_predictor
-from ..._data.labels import labels_of
+from ..._data.chunks import read_chunks
+from ..._data.inputs import read_numbers
 from ...kernels._jit import Floats
 from ...kernels._spline.chunks import join_chunks, merge_surveys
 from ...kernels._spline.fit import drive_search, wanted_by
 from ...kernels._spline.path import Search
-from ...kernels._spline.series import Series, flexibilities, to_kernel_lam
+from ...kernels._spline.series import Series, flexibilities
 from ...kernels._spline.sweep import FITTED, LEVERAGE, SCORES
+from ..options import Options
 from . import chunk_tasks
-from .scores import Scores
-from .smoothness import Smoothness
+from .choice import choose_for_one
+from .scores import SplineScores
 
 
-class ChunkedSplineFit(Scores):
+class ChunkedSplineFit(SplineScores):
     """A spline whose `fitted`, `residuals` and `leverage` are Dask arrays.
 
     Making it reads the data twice, and twice more for each round of a search. The first use of
     `df` or a score reads them once more.
     """
 
-    def __init__(self, x: Any, y: Any, weights: Any, smoothness: Smoothness) -> None:
-        self._relabel, self._columns = labels_of(y), _aligned(x, y, weights)
-        self._axis = Axis()
-        if self._columns[0].dtype.kind != "f":
-            axes = self._each_chunk(lambda _, x, *rest: read_predictor(x, "x")[1])
-            self._axis = next((axis for axis in axes if axis.origin), axes[0])
-        series = self._survey()
-        self._smoothness, self._units, self._given_lam = smoothness, series[0], smoothness.lam
-        self._search: Search | None = None
-        if smoothness.lam is None:
-            want = wanted_by(smoothness.goal[0])
-            self._search = drive_search(
-                series, *smoothness.goal, lambda k: self._sum(k, self._join(k), want)
-            )
-            lam = self._search.lam
-            smoothness.check_met(lam[0], self._units["distinct"])
-        else:
-            with np.errstate(over="ignore"):
-                lam = to_kernel_lam(series, smoothness.lam)
-        self._kernel_lam, self._k = lam[0], flexibilities(series, lam)
+    def __init__(self, x: Any, y: Any, weights: Any, options: Options) -> None:
+        self._columns, self._axis, self._relabel = read_chunks(x, y, weights)
+        self._series = series = self._survey()
+        self._options, self._units = options, series[0]
+        self._choice = choose_for_one(series, options, self._search)
+        self._k = flexibilities(series, self._choice.lam)
         self._ends = self._join(self._k)
+
+    def _search(self, goal: int, target: float) -> Search:
+        want = wanted_by(goal)
+        return drive_search(self._series, goal, target, lambda k: self._sum(k, self._join(k), want))
 
     def _survey(self) -> Series:
         """Check the order, and give each chunk the series' units and the x that precedes it."""
@@ -119,7 +110,7 @@ class ChunkedSplineFit(Scores):
     @cached_property
     def path(self) -> np.recarray[Any, Any]:
         """Each `lam` tried, with its `df` and `score`, from the smoothest fit to the roughest."""
-        return self._path(self._search, self._units)
+        return self._path()
 
     @cached_property
     def fitted(self) -> Any:
@@ -157,22 +148,6 @@ class ChunkedSplineFit(Scores):
         return (
             f"ChunkedSplineFit(n={self.n}, chunks={self._chunks.size}, lam={self._user_lam():.5g})"
         )
-
-
-def _aligned(x: Any, y: Any, weights: Any) -> list[Any]:
-    """x, y and any weights as Dask arrays with y's chunks."""
-    columns = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
-    arrays = {name: da.asarray(column) for name, column in columns.items()}
-    for name, array in arrays.items():
-        if np.isnan(array.size):
-            arrays[name] = array = array.copy().compute_chunk_sizes()
-    for name, array in arrays.items():
-        if array.shape != arrays["y"].shape:
-            raise ValueError(
-                f"{name} has shape {array.shape} for {arrays['y'].size} rows; "
-                "pass one value for each row."
-            )
-    return [array.rechunk(arrays["y"].chunks) for array in arrays.values()]
 
 
 def _boxed(items: Any) -> Any:

@@ -19,61 +19,60 @@ from ...kernels._spline.fit import (
 )
 from ...kernels._spline.minimise import first_grid
 from ...kernels._spline.replay import LONGEST_SERIES, find_gains, replay
-from ...kernels._spline.series import SERIES, Rows, Series, flexibilities, survey, to_kernel_lam
+from ...kernels._spline.series import SERIES, Rows, Series, flexibilities, survey
 from ...kernels._spline.sweep import FITTED, SLACK, TOTALS, sweep
 from ..fits import Fits, in_parts, report_unusable
+from ..options import Options
+from .choice import Choice, given_lam, goal_of
 from .curves import NO_WORK, Curves
 from .one import SplineFit
-from .scores import Scores
+from .scores import SplineScores
 from .shared import shared_lam
-from .smoothness import Smoothness
 
 _FEWEST_TO_REPLAY = 24  # Finding the gains costs as much as fitting about this many series.
 
 
-class SplineFits(Scores, Fits):  # type: ignore[override]
+class SplineFits(SplineScores, Fits):  # type: ignore[override]
     """Cubic smoothing splines of many series, each with a `lam`. See `fastsmooth.spline`."""
 
     _highest_deriv = 3
 
-    def __init__(self, batch: Batch, smoothness: Smoothness, shared: bool) -> None:
+    def __init__(self, batch: Batch, options: Options) -> None:
         rows, series = Rows(batch.x, batch.y, batch.w), np.zeros(batch.count.size, SERIES)
         for field in "x_first", "y_first", "w_first", "count":
             series[field] = getattr(batch, field)
-        self._batch, self._smoothness, self._units = batch, smoothness, survey(rows, series)
-        least = max(2, smoothness.df or 0)
+        self._batch, self._options, self._units = batch, options, survey(rows, series)
+        least = max(2, options.df or 0)
         usable = series["distinct"] >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
 
-        self._given_lam = batch.for_each_series(smoothness.lam, "lam")
-        if shared and smoothness.lam is None:
-            self._given_lam = shared_lam(rows, series[usable], smoothness)
+        given = batch.for_each_series(options.lam, "lam")
+        if options.shared and given is None:
+            given = shared_lam(rows, series[usable], options)
         lam = np.full(series.size, np.nan)
-        if self._given_lam is not None:
-            with np.errstate(all="ignore"):
-                lam = np.where(usable, to_kernel_lam(series, self._given_lam), np.nan)
+        if given is not None:
+            lam[usable] = given_lam(series, given).lam[usable]
+        self._choice = Choice(lam, given, None)
         alike = usable & (series["used"] == series["count"]) & (series["distinct"] > 2)
         alike &= (
-            batch.shares_design
-            and batch.count[0] <= LONGEST_SERIES
-            and np.ndim(smoothness.lam) == 0
+            batch.shares_design and batch.count[0] <= LONGEST_SERIES and np.ndim(options.lam) == 0
         )
         alike &= alike.sum() >= _FEWEST_TO_REPLAY
         self._fit_all(rows, series, lam, usable, alike)
-        cause = "x too close together for this df" if smoothness.df else "a lam of NaN"
+        cause = "x too close together for this df" if options.df else "a lam of NaN"
         report_unusable(batch, usable & np.isnan(lam), cause)
-        self._kernel_lam, self._curves = lam, Curves(rows, series, lam)
+        self._curves = Curves(rows, series, lam)
         self._residual_df = self._totals[SLACK]
 
     def _fit_all(self, rows: Rows, series: Series, lam: Floats, usable: Any, alike: Any) -> None:
         """Fill in `lam` and fit. The `alike` series differ only in y, and share what they can."""
-        goal, target = self._smoothness.goal
-        searching = usable & (self._given_lam is None)
+        goal, target = goal_of(self._options)
+        searching = usable & (self._choice.given is None)
         grid_gains = fit_gains = None
         if alike.any():
             first = alike.argmax()
             model = series[first : first + 1]
-            if searching[first] and self._smoothness.df:
+            if searching[first] and self._options.df:
                 lam[alike] = choose_lam(rows, model, goal, target, NO_WORK).lam
                 searching[alike] = False
             if not searching[first]:
@@ -131,9 +130,11 @@ class SplineFits(Scores, Fits):  # type: ignore[override]
         )
 
     def _refit(self, s: int) -> SplineFit:
-        if self._given_lam is None:
-            return SplineFit(self._batch.sample(s), self._smoothness)
-        return SplineFit(self._batch.sample(s), Smoothness(float(self._user_lam()[s]), None, None))
+        if self._choice.given is None:
+            return SplineFit(self._batch.sample(s), self._options)
+        return SplineFit(
+            self._batch.sample(s), self._options.fixed_at(lam=float(self._user_lam()[s]))
+        )
 
 
 def _search(

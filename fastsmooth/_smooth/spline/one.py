@@ -10,13 +10,13 @@ from ..._data.sample import Sample
 from ...kernels._jit import Floats
 from ...kernels._spline.evaluate import evaluate_in_place
 from ...kernels._spline.fit import choose_lam, solve
-from ...kernels._spline.path import Search
-from ...kernels._spline.series import Rows, to_kernel_lam, whole
+from ...kernels._spline.series import Rows, whole
 from ...kernels._spline.sweep import FITTED, SLACK
 from ..fit import Fit
+from ..options import Options
+from .choice import choose_for_one
 from .curves import NO_WORK, Curves
-from .scores import Scores
-from .smoothness import Smoothness
+from .scores import SplineScores
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -24,25 +24,19 @@ if TYPE_CHECKING:
 _FEW_POINTS = 10_000  # Too few for threads.
 
 
-class SplineFit(Scores, Fit):  # type: ignore[override]
+class SplineFit(SplineScores, Fit):  # type: ignore[override]
     """A cubic smoothing spline with a knot at every distinct x. See `fastsmooth.spline`."""
 
     _highest_deriv = 3
 
-    def __init__(self, sample: Sample, smoothness: Smoothness) -> None:
+    def __init__(self, sample: Sample, options: Options) -> None:
         rows = Rows(sample.x, sample.y, sample.w)
         series = whole(rows)
-        self._sample, self._smoothness, self._units = sample, smoothness, series[0]
-        self._search: Search | None
-        self._search, self._given_lam = None, smoothness.lam
-        if smoothness.lam is None:
-            self._search = choose_lam(rows, series, *smoothness.goal, NO_WORK)
-            lam = self._search.lam
-            smoothness.check_met(lam[0], self._units["distinct"])
-        else:
-            with np.errstate(over="ignore"):
-                lam = np.array([to_kernel_lam(self._units, smoothness.lam)])
-        self._kernel_lam, self._fitted = lam[0], np.empty(sample.y.size)
+        self._sample, self._options, self._units = sample, options, series[0]
+        self._choice = choose_for_one(
+            series, options, lambda goal, target: choose_lam(rows, series, goal, target, NO_WORK)
+        )
+        lam, self._fitted = self._choice.lam, np.empty(sample.y.size)
         self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
         self._residual_df = self._totals[SLACK]
         self._curves = Curves(rows, series, lam, self._fitted)
@@ -50,7 +44,7 @@ class SplineFit(Scores, Fit):  # type: ignore[override]
     @cached_property
     def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
         """Each `lam` tried, with its `df` and `score`, from the smoothest fit to the roughest."""
-        return self._path(self._search, self._units)
+        return self._path()
 
     @property
     def _leverage(self) -> Floats:  # type: ignore[override]

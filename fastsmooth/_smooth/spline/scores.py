@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from ...kernels._jit import Floats
-from ...kernels._spline.path import GCV, LOG_LAM, LOOCV, PATH_DF, PATH_LOOCV, VALUE, Search, score
+from ...kernels._spline.path import GCV, LOG_LAM, LOOCV, PATH_DF, PATH_LOOCV, VALUE, score
 from ...kernels._spline.series import to_user_lam
 from ...kernels._spline.sweep import DF, RSS, SLACK
 from ..fit import make_path
-from .smoothness import Smoothness
+from ..options import Options
+from .choice import Choice
 
 
-class Scores:
+class SplineScores:
     """Each is a float for one series, and an array for many."""
 
-    _smoothness: Smoothness
+    _options: Options
+    _choice: Choice
     _units: Any  # A SERIES record, or an array of them.
     _totals: Floats  # The first axis is the field.
-    _kernel_lam: Any
-    _given_lam: Any  # In the user's units, if it is known in those; else None.
 
     def _shaped(self, values: Any) -> Any:
         return float(values)
@@ -29,7 +29,7 @@ class Scores:
     @property
     def criterion(self) -> str | None:
         """What chose the smoothness, or None if it was given."""
-        return self._smoothness.criterion
+        return self._options.criterion
 
     @cached_property
     def df(self) -> Any:
@@ -57,7 +57,7 @@ class Scores:
         lam = self._user_lam()
         if (
             np.any(((lam == 0) | (lam == np.inf)) & (lam != self._kernel_lam))
-            and self._given_lam is None
+            and self._choice.given is None
         ):
             warnings.warn(
                 "lam scales as x**3, and is beyond the range of a float for this x. The fit is "
@@ -67,11 +67,15 @@ class Scores:
             )
         return self._shaped(lam)
 
+    @property
+    def _kernel_lam(self) -> Any:
+        return self._choice.lam.reshape(np.shape(self._units))
+
     def _user_lam(self) -> Any:
         with np.errstate(all="ignore"):
-            if self._given_lam is None:
+            if self._choice.given is None:
                 return to_user_lam(self._units, self._kernel_lam)
-            return np.where(np.isnan(self._kernel_lam), np.nan, self._given_lam)
+            return np.where(np.isnan(self._kernel_lam), np.nan, self._choice.given)
 
     def _score(self, criterion: int) -> Any:
         with np.errstate(all="ignore"):
@@ -82,8 +86,9 @@ class Scores:
         with np.errstate(all="ignore"):
             return np.sqrt(self._totals[RSS] / self._totals[SLACK]) * self._units["y_unit"]
 
-    def _path(self, search: Search | None, units: Any) -> np.recarray[Any, Any]:
+    def _path(self) -> np.recarray[Any, Any]:
         """The path of a single search. Its score is LOOCV unless another criterion chose lam."""
+        search, units = self._choice.search, self._units
         if search is None:
             return make_path("lam", *np.array([[self._user_lam()], [self.df], [self.loocv]]))
         tried = search.path[0, : search.tried[0]]

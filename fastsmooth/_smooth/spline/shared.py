@@ -7,15 +7,16 @@ from ...kernels._spline.fit import drive_search, wanted_by
 from ...kernels._spline.series import Rows, Series, flexibilities, set_units, to_user_lam
 from ...kernels._spline.sweep import LOO_RSS, PENALTY, RSS, TOTALS, sweep
 from ..fits import in_parts
+from ..options import Options
+from .choice import goal_of
 from .curves import NO_WORK
-from .smoothness import Smoothness
 
 
-def shared_lam(rows: Rows, series: Series, smoothness: Smoothness) -> float:
+def shared_lam(rows: Rows, series: Series, options: Options) -> float:
     """The lam, in the user's units, that minimises the pooled criterion or gives this mean df."""
-    if smoothness.criterion and (series["distinct"] > 2).any():
+    if options.criterion and (series["distinct"] > 2).any():
         series = series[series["distinct"] > 2]  # The others are lines, whatever lam is.
-    average, want = _average(series), wanted_by(smoothness.goal[0])
+    average, want = _average(series), wanted_by(goal_of(options)[0])
     x_ratio, y_ratio, w_ratio = (series[f] / average[0][f] for f in ("x_unit", "y_unit", "w_unit"))
 
     def pooled_totals(k: Floats) -> Floats:
@@ -32,7 +33,7 @@ def shared_lam(rows: Rows, series: Series, smoothness: Smoothness) -> float:
         return np.asarray(totals.mean(axis=0, keepdims=True))
 
     return float(
-        to_user_lam(average[0], drive_search(average, *smoothness.goal, pooled_totals).lam[0])
+        to_user_lam(average[0], drive_search(average, *goal_of(options), pooled_totals).lam[0])
     )
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.inputs import Axis, as_column, read_predictor
-from ...kernels._jit import Floats
+from ..kernels._jit import Floats
+from .inputs import Axis, as_column, read_predictor
 
 
 def width_of(table: Any) -> int:
@@ -37,7 +37,7 @@ def _columns(table: Any, name: str) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class Table:
+class PredictorTable:
     """How the columns of a table became floats, so that later tables are read in the same way."""
 
     axes: tuple[Axis, ...]
@@ -62,7 +62,7 @@ class Table:
         return np.stack([axis.read(column, name) for axis, column in pairs], axis=-1)
 
 
-def read_table(table: Any, name: str) -> tuple[Floats, Table]:
+def read_table(table: Any, name: str) -> tuple[Floats, PredictorTable]:
     """A column for each of the table's; a lone series is a table of one."""
     labels = _labels(table)
     lone = labels is None and width_of(table) == 1
@@ -73,4 +73,4 @@ def read_table(table: Any, name: str) -> tuple[Floats, Table]:
     if lone:
         names = [getattr(table, "name", None) or name]
     values = np.column_stack([as_column(column, name) for column, _ in read])
-    return values, Table(tuple(axis for _, axis in read), tuple(map(str, names)), labels)
+    return values, PredictorTable(tuple(axis for _, axis in read), tuple(map(str, names)), labels)

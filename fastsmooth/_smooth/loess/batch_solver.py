@@ -10,7 +10,7 @@ from ..._data.batch import Batch
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess import many
 from ...kernels._loess.band import apply_each, find_operator, is_whole
-from ...kernels._loess.many import Model, Rows
+from ...kernels._loess.many import BatchRows, LocalSettings
 from ..fits import in_parts
 
 FIT_NS = 35.0  # For each row, roughly.
@@ -19,12 +19,12 @@ _SHORT_NS = 5e5  # Too short for threads.
 _LARGEST_BAND = 1 << 23  # Values.
 
 
-class Panel:
+class BatchSolver:
     """The series of a batch, with the number of usable rows in each and their weights."""
 
     def __init__(self, batch: Batch) -> None:
         places = batch.x_first, batch.y_first, batch.w_first, batch.count
-        self.rows, self.size = Rows(batch.x, batch.y, batch.w, *places), batch.count.size
+        self.rows, self.size = BatchRows(batch.x, batch.y, batch.w, *places), batch.count.size
         table = np.empty((self.size, many.SURVEYED))
         self.run(many.survey_each, np.arange(self.size), 1.0, table)
         self.used, self.distinct = table[:, [many.USED, many.DISTINCT]].T.astype(np.int64)
@@ -34,7 +34,7 @@ class Panel:
     def subset(self, which: Ints) -> Self:
         """The series `which`, numbered afresh."""
         some = copy(self)
-        some.rows = Rows(*self.rows[:3], *(places[which] for places in self.rows[3:]))
+        some.rows = BatchRows(*self.rows[:3], *(places[which] for places in self.rows[3:]))
         some.size = which.size
         for name in "used", "distinct", "w_unit", "w_sum", "alike":
             setattr(some, name, getattr(self, name)[which])
@@ -55,17 +55,21 @@ class Panel:
             unit = min(dearest, _MOST_NS_PER_ROW)
             in_parts(run_part, count * (ns_per_row / unit), unit)
 
-    def fit(self, which: Ints, model: Model, want: int = many.NOTHING) -> tuple[Floats, Floats]:
+    def fit(
+        self, which: Ints, settings: LocalSettings, want: int = many.NOTHING
+    ) -> tuple[Floats, Floats]:
         """The scores of each series and what is wanted of each row; NaN unless among `which`."""
         scores = np.full((self.size, many.SCORED), np.nan)
         out = np.empty(0 if want == many.NOTHING else self.rows.y.size)
         rest = which
-        if not model.robust and want != many.BISQUARE:
-            for span in self.common_spans(which, model.spans):
-                sharing = self.alike[rest] & (model.spans[rest] == span)
-                if self._fit_by_band(rest[sharing], span, model.degree, scores, want, out):
+        if not settings.robust and want != many.BISQUARE:
+            for span in self.common_spans(which, settings.spans):
+                sharing = self.alike[rest] & (settings.spans[rest] == span)
+                if self._fit_by_band(rest[sharing], span, settings.degree, scores, want, out):
                     rest = rest[~sharing]
-        self.run(many.fit_each, rest, FIT_NS * (1 + 2 * model.robust), model, scores, want, out)
+        self.run(
+            many.fit_each, rest, FIT_NS * (1 + 2 * settings.robust), settings, scores, want, out
+        )
         if out.size and which.size < self.size:
             out[np.isnan(scores[:, many.UNIT]).repeat(self.rows.size)] = np.nan
         return scores, out

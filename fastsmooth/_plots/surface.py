@@ -1,5 +1,6 @@
 """Plots of a surface and of varying coefficients."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import matplotlib.pyplot as plt
@@ -8,16 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.dates import date2num
 from matplotlib.ticker import MaxNLocator
 
-from ..._data.inputs import Axis, check_choice
-from ..._plots.curve import CURVE_COLOUR, DATA_COLOUR, axes_or_new, for_display, label_x, literal
-from ...kernels._jit import Floats
-from ..fit import band_about
-from .surface import SurfaceFit
-from .varying import VaryingFit
+from .._data.inputs import Axis, check_choice
+from .._data.predictors import PredictorTable
+from .._data.sample import Sample
+from ..kernels._jit import Floats
+from .curve import CURVE_COLOUR, DATA_COLOUR, axes_or_new, for_display, label_x, literal
 
 _SIDE = 80
 _MOST_MARKERS = 3000
-_CURVE_POINTS = 400
 
 
 def _outside_the_data(x: Floats, points: Floats) -> Any:
@@ -36,17 +35,24 @@ def _as_numbers(axis: Axis, x: Floats) -> Any:
     return date2num(shown) if axis.kind == "dates" else shown  # type: ignore[no-untyped-call]
 
 
-def plot_surface(fit: SurfaceFit, ax: Any, kind: str) -> Axes:
-    """See `SurfaceFit.plot`. Where there is no data around, nothing is drawn."""
+def plot_surface(
+    ax: Any,
+    kind: str,
+    sample: Sample,
+    table: PredictorTable,
+    fitted: Floats,
+    surface: Callable[[Floats], Floats],
+) -> Axes:
+    """Draw `surface(points)`, except where there is no data around."""
     check_choice(kind, "kind", ("contour", "surface"))
-    sample, (axes, names) = fit._sample, (fit._table.axes, fit._table.names)
+    axes, names = table.axes, table.names
     if len(axes) != 2:
         raise ValueError(f"This fit has {len(axes)} predictors; a plot can show two.")
     x = np.column_stack([sample.x, sample.others])
     a, b = np.meshgrid(*np.linspace(x.min(axis=0), x.max(axis=0), _SIDE).T)
     points, height = np.column_stack([a.ravel(), b.ravel()]), np.full(a.size, np.nan)
     inside = ~_outside_the_data(x, points)
-    height[inside] = fit._curve(points[inside], 0)
+    height[inside] = surface(points[inside])
     heights = height.reshape(a.shape)
     if kind == "surface":
         ax = plt.figure(figsize=(7, 5.2)).add_subplot(projection="3d") if ax is None else ax
@@ -58,7 +64,7 @@ def plot_surface(fit: SurfaceFit, ax: Any, kind: str) -> Axes:
     else:
         ax = axes_or_new(ax)
         # In gaps between the data a surface can swing so far that all else would be one colour.
-        levels = MaxNLocator(14).tick_values(fit._fitted.min(), fit._fitted.max())
+        levels = MaxNLocator(14).tick_values(fitted.min(), fitted.max())
         sides = for_display(axes[0], a[0]), for_display(axes[1], b[:, 0])
         filled = ax.contourf(*sides, heights, levels, extend="both")
         ax.figure.colorbar(filled, ax=ax, label=literal(sample.names[1]))
@@ -72,9 +78,16 @@ def plot_surface(fit: SurfaceFit, ax: Any, kind: str) -> Axes:
     return cast(Axes, ax)
 
 
-def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[Any]:
-    """See `VaryingFit.plot`."""
-    sample, count = fit._sample, len(fit.names)
+def plot_coefficients(
+    axes: Any,
+    sample: Sample,
+    names: tuple[str, ...],
+    points: Floats,
+    curves: Floats,
+    band: tuple[Floats, Floats] | None,
+) -> list[Any]:
+    """A panel for each column of `curves`, which has a row for each of `points`."""
+    count, shown = len(names), for_display(sample.axis, points)
     if axes is None:
         axes = plt.subplots(
             count, sharex=True, figsize=(7, 0.6 + 1.8 * count), layout="constrained"
@@ -82,10 +95,6 @@ def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[A
     axes = list(np.ravel(axes))
     if len(axes) != count:
         raise ValueError(f"ax has {len(axes)} axes; pass {count}, one for each coefficient.")
-    grid = np.linspace(sample.x[0], sample.x[-1], _CURVE_POINTS)
-    shown, curves, band = for_display(sample.axis, grid), fit._coefficients(grid, False), None
-    if level is not None:
-        band = band_about(curves, fit._coefficients(grid, True), fit._residual_df, level)
     for k, ax in enumerate(axes):
         if band is not None:
             ax.fill_between(
@@ -94,7 +103,7 @@ def plot_coefficients(fit: VaryingFit, axes: Any, level: float | None) -> list[A
         ax.plot(shown, curves[:, k], color=CURVE_COLOUR, linewidth=1.8)
         if ax.get_ylim()[0] < 0 < ax.get_ylim()[1]:
             ax.axhline(0, color=DATA_COLOUR, linewidth=0.6)
-        ax.set_ylabel(literal(fit.names[k]))
+        ax.set_ylabel(literal(names[k]))
         label_x(ax, sample.axis, sample.names[0])
         ax.xaxis.label.set_visible(k == count - 1)
     return list(axes)

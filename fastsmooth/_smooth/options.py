@@ -1,0 +1,133 @@
+"""The options of the smoothers, checked once, and which route takes which.
+
+A new option is a field of `Options`, a row of `_RULES`, and an argument of the public function.
+"""
+
+import math
+import numbers
+from collections.abc import Callable
+from enum import Enum
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.inputs import check_at_most_one, check_choice, read_number
+
+
+class Route(Enum):
+    """How the data are held. Each value is what messages call it."""
+
+    ONE = "one series in memory"
+    MANY = "many series in memory"
+    LAZY = "many series in Dask arrays"
+    CHUNKED = "one series in Dask chunks"
+    TABLE = "several predictors, or varying coefficients"
+
+
+class Options(NamedTuple):
+    """Exactly one of `lam`, `span`, `df` and `criterion` is set.
+
+    With many series in memory, `lam` or `span` may be the user's array of one for each.
+    """
+
+    lam: Any = None
+    span: Any = None
+    df: float | None = None
+    criterion: str | None = None
+    degree: int = 2
+    robust: int = 0
+    shared: bool = False
+    normalize: bool = True
+    exact: bool = False
+
+    def fixed_at(self, **smoothness: Any) -> "Options":
+        """The same options, with the smoothness given."""
+        return self._replace(df=None, criterion=None, **smoothness)
+
+
+def _read_span(value: Any, name: str) -> float:
+    span = read_number(value, name)
+    if not 0 < span < math.inf:
+        raise ValueError(f"{name} is {span:g}; pass a share of the rows above 0, such as 0.3.")
+    return span
+
+
+def _read_choice(choices: tuple[Any, ...], value: Any, name: str) -> Any:
+    check_choice(value, name, choices)
+    return choices[choices.index(value)]
+
+
+def _read_passes(value: Any, name: str) -> int:
+    if isinstance(value, bool | np.bool_):
+        return 3 * int(value)
+    if not isinstance(value, int | numbers.Integral):
+        raise TypeError(f"{name} is a {type(value).__name__}; pass a whole number of passes.")
+    return int(read_number(value, name, 0, 1000))
+
+
+def _read_flag(value: Any, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} is {value!r}; pass True or False.")
+    return bool(value)
+
+
+class _Rule(NamedTuple):
+    read: Callable[[Any, str], Any]
+    routes: tuple[Route, ...] = tuple(Route)
+    for_each_series: bool = False
+
+
+_IN_ONE_PIECE = Route.ONE, Route.MANY, Route.CHUNKED, Route.TABLE
+_RULES = {
+    "spline": {
+        "lam": _Rule(partial(read_number, low=0), for_each_series=True),
+        "df": _Rule(partial(read_number, low=2)),
+        "criterion": _Rule(partial(_read_choice, ("loocv", "gcv", "reml"))),
+        "shared": _Rule(_read_flag, _IN_ONE_PIECE),
+    },
+    "loess": {
+        "span": _Rule(_read_span, for_each_series=True),
+        "df": _Rule(read_number),  # Its range depends on the data.
+        "criterion": _Rule(partial(_read_choice, ("loocv", "gcv"))),
+        "degree": _Rule(partial(_read_choice, (0, 1, 2))),
+        "robust": _Rule(_read_passes),
+        "shared": _Rule(_read_flag, _IN_ONE_PIECE),
+        "normalize": _Rule(_read_flag),
+        "exact": _Rule(_read_flag),
+    },
+}
+_SMOOTHNESS = "lam", "span", "df", "criterion"
+_DEFAULTS = Options._field_defaults
+
+
+def read_options(smoother: str, route: Route, given: dict[str, Any]) -> Options:
+    """Check the arguments of the public function named `smoother`."""
+    rules, checked = _RULES[smoother], {}
+    given = {name: value for name, value in given.items() if value is not _DEFAULTS[name]}
+    if len(smoothness := [name for name in given if name in _SMOOTHNESS]) > 1:
+        check_at_most_one(**{name: given[name] for name in smoothness})
+    for name, value in given.items():
+        rule = rules[name]
+        if rule.for_each_series and route is Route.MANY and np.ndim(value):
+            _check_each(rule, value, name)
+            checked[name] = value
+            continue
+        checked[name] = rule.read(value, name)
+        if route not in rule.routes and checked[name] != _DEFAULTS[name]:
+            others = " or ".join(other.value for other in rule.routes[:2])
+            raise ValueError(f"{name} does not take {route.value}; it takes {others}.")
+    if not smoothness:
+        checked["criterion"] = "loocv"
+    return Options(**checked)
+
+
+def _check_each(rule: _Rule, values: Any, name: str) -> None:
+    """NaN may stand for a series that is to have no fit."""
+    known = np.asarray(values, np.float64)
+    known = known[~np.isnan(known)]
+    for extreme in (known.min(), known.max()) if known.size else ():
+        try:
+            rule.read(float(extreme), name)
+        except ValueError as error:
+            raise ValueError(str(error).replace(f"{name} is", f"{name} holds", 1)) from None

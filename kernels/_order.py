@@ -1,0 +1,68 @@
+"""Order statistics that are quick both to run and to compile."""
+
+import numpy as np
+from numba.extending import overload
+
+from ._jit import Floats, bare_kernel, kernel, portable
+from ._lanes import LANES, larger, load, scratch, smaller, splat, store
+
+_TWO_LANES = 2 * LANES
+
+
+@bare_kernel
+def extremes(values: Floats) -> tuple[float, float]:
+    """The least and the greatest of contiguous values."""
+    low, high, whole = np.inf, -np.inf, values.size - values.size % LANES
+    lows, highs, both = splat(low), splat(high), scratch(_TWO_LANES)
+    for first in range(0, whole, LANES):
+        lows, highs = smaller(lows, load(values, first)), larger(highs, load(values, first))
+    store(both, 0, lows)
+    store(both, LANES, highs)
+    for lane in range(LANES):
+        low, high = min(low, both[lane]), max(high, both[LANES + lane])
+    for value in values[whole:]:
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@kernel
+def _select(values: Floats, place: int) -> Floats:
+    """`np.partition`, whose own compiled form takes seconds to build and branches on each value."""
+    parted, low, high, seed = np.empty(values.size), 0, values.size, 1
+    for i in range(values.size):
+        parted[i] = values[i]
+    while high - low > 1:
+        seed = seed * 48271 % 2147483647
+        pivot, below = parted[low + seed % (high - low)], low
+        for i in range(low, high):
+            value, parted[i] = parted[i], parted[below]
+            parted[below], below = value, below + int(value < pivot)
+        if place < below:
+            high = below
+            continue
+        low = below
+        for i in range(below, high):  # Set aside those equal to the pivot, so that ties end too.
+            value, parted[i] = parted[i], parted[low]
+            parted[low], low = value, low + int(not value > pivot)
+        if place < low:
+            break
+    return parted
+
+
+def _partition(values: Floats, place: int) -> Floats:
+    return np.partition(values, place)
+
+
+overload(_partition, strict=False)(
+    lambda values, place: lambda values, place: _select(values, place)
+)
+
+
+@portable
+def median(values: Floats) -> float:
+    """Several times faster than `np.median`, which cannot use NumPy's vectorised selection."""
+    middle = values.size // 2
+    parted = _partition(values, middle)
+    if values.size % 2:
+        return float(parted[middle])
+    return float(parted[middle] / 2 + extremes(parted[:middle])[1] / 2)
