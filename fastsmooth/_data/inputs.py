@@ -14,13 +14,11 @@ from numpy.typing import NDArray
 
 from ..kernels._jit import Floats
 from ..kernels._status import MOST_SIZE
+from .columns import LARGEST_EXACT_INTEGER, NAIVE, TICKS_PER_SECOND, Column, convert
 
 Kind = Literal["numbers", "dates", "durations"]
 
-_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_LARGEST_EXACT_INTEGER = 2**53
 _CHOICE_TYPES = int, str, type(None), numbers.Real
-_NAIVE = "no time zone"
 
 
 @dataclass(frozen=True)
@@ -37,22 +35,39 @@ class Axis:
 
     def read(self, values: Any, name: str) -> Floats:
         """Place more values, such as those to predict at, on this axis."""
-        array, missing, zone = _unwrap(values, name)
+        array, missing, zone, _ = _unwrap(values, name)
         if array.size and not np.all(missing) and _kind(array) != self.kind:
             raise TypeError(
                 f"{name} holds {_kind(array)}, but the fit has {self.kind}; pass those."
             )
-        if None not in (zone, self.zone) and (zone == _NAIVE) != (self.zone == _NAIVE):
+        if None not in (zone, self.zone) and (zone == NAIVE) != (self.zone == NAIVE):
             raise TypeError(
                 f"The dates in {name} have {zone}, but those of the fit have {self.zone}; "
                 "give both a time zone, or neither."
             )
         return _to_floats(array, missing, self.origin, name)
 
+    def read_length(self, value: Any, name: str) -> float:
+        """A positive distance along this axis: for times, a duration or text such as "30D"."""
+        if self.kind == "numbers":
+            length = read_number(value, name)
+        else:
+            if isinstance(value, str):
+                import pandas as pd
+
+                value = pd.Timedelta(value) if value.strip("0123456789. ") else float(value)
+            seconds, own = read_predictor(value, name)
+            if own.kind != "durations" or seconds.ndim:
+                raise TypeError(f"x holds {self.kind}, so pass {name} as a timedelta, or as '7D'.")
+            length = float(seconds)
+        if not 0 < length < math.inf:
+            raise ValueError(f"{name} is {value}; pass a positive length.")
+        return length
+
     def restore(self, x: Floats) -> NDArray[Any]:
         """The dates (in UTC), durations or numbers that `x` stands for, for display."""
         if self.kind == "numbers":
-            return x + self.origin
+            return x + float(self.origin)
         code = "M8" if self.kind == "dates" else "m8"
         ticks: NDArray[Any] = (x * 1e6).round().astype("m8[us]")
         return np.asarray(np.array(self.origin, f"{code}[s]") + ticks)
@@ -65,7 +80,7 @@ class Axis:
     @property
     def time_zone(self) -> Any:
         """The zone to show dates in, or None."""
-        return None if self.zone == _NAIVE else self.zone
+        return None if self.zone == NAIVE else self.zone
 
 
 NUMBERS = Axis()
@@ -79,9 +94,9 @@ def is_plain(values: Any) -> bool:
 
 def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
     """Numbers, dates or durations of any shape, with the axis that later values must share."""
-    array, missing, zone = _unwrap(values, name)
+    array, missing, zone, _ = _unwrap(values, name)
     axis = NUMBERS
-    if array.dtype.kind in "iuMm":
+    if array.dtype.kind in "iuOMm":
         known = array if missing is False else array[~missing]
         origin = _origin(known) if known.size else 0
         axis = Axis(_kind(array), origin, zone) if origin or array.dtype.kind in "Mm" else NUMBERS
@@ -90,7 +105,7 @@ def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
 
 def read_numbers(values: Any, name: str) -> Floats:
     """Numbers or booleans of any shape."""
-    array, missing, _ = _unwrap(values, name)
+    array, missing, _, _ = _unwrap(values, name)
     if _kind(array) != "numbers":
         raise TypeError(
             f"{name} holds {_kind(array)}; convert them to numbers in a unit you choose."
@@ -143,66 +158,24 @@ def check_at_most_one(**settings: Any) -> None:
         raise ValueError(f"{' and '.join(given)} each set the smoothness; pass only one of them.")
 
 
-def _unwrap(values: Any, name: str) -> tuple[NDArray[Any], Any, Any]:
-    """A NumPy array of numbers or times, a mask of its gaps (or False), and its time zone."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiub":
-        return values, False, None
-    if values is None:
-        raise TypeError(f"{name} is None; pass an array or a list.")
-    dtype = getattr(values, "dtype", None)
-    zone = getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None)
-    missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else False
-    try:
-        # Left to itself, pandas makes a Python object of each date that has a zone.
-        array = np.asarray(values, getattr(dtype, "base", None) if zone else None)
-    except ValueError as error:
-        raise ValueError(f"{name} is not a rectangular array; pass rows of one length.") from error
+def _unwrap(values: Any, name: str) -> Column:
+    """The values, which must be numbers or times."""
+    column = convert(values, name)
+    if not column.holds_labels:
+        return column
+    array, missing = column.values, column.missing
+    known = array.ravel() if missing is False else array[~missing]
+    if not known.size:
+        return Column(np.full(array.shape, np.nan))
+    is_odd = (v for v in known if isinstance(v, complex) or not isinstance(v, numbers.Number))
+    first = next(is_odd, known[0])
+    found = f"text ({array.dtype})"
     if array.dtype.kind == "O":
-        array, zone = _from_objects(np.where(missing, None, array), name)  # type: ignore[call-overload]
-    if array.dtype.kind in "Mm":
-        if np.datetime_data(array.dtype) not in [(unit, 1) for unit in _TICKS_PER_SECOND]:
-            finer = np.datetime_data(array.dtype)[0] in ("ms", "us", "ns", "ps", "fs", "as")
-            array = array.astype(f"{array.dtype.kind}8[{'ns' if finer else 's'}]")
-        missing = missing | np.isnat(array)
-        if array.dtype.kind == "M" and not isinstance(values, np.ndarray | np.generic | list):
-            zone = zone or _NAIVE
-    elif array.dtype.kind not in "fiub":
-        found = "complex numbers" if array.dtype.kind == "c" else "text"
-        raise TypeError(
-            f"{name} holds {found} ({array.dtype}); convert it to real numbers or dates."
-        )
-    return array, missing, zone
-
-
-def _from_objects(array: NDArray[Any], name: str) -> tuple[NDArray[Any], Any]:
-    import pandas as pd
-
-    flat = array.ravel()
-    known = ~pd.isna(flat)
-    first = flat[known][0] if known.any() else 0.0
-    found = pd.api.types.infer_dtype(flat[known])
-    zone = None
-    if found in ("datetime", "datetime64", "date"):
-        zones = {getattr(value, "tzinfo", None) is None for value in flat[known]}
-        if len(zones) > 1:
-            raise TypeError(
-                f"{name} mixes dates with and without a time zone; give all of them one."
-            )
-        zone = getattr(first, "tzinfo", None) or _NAIVE
-        converted = pd.to_datetime(flat, utc=True).tz_localize(None).to_numpy()
-    elif found == "period":
-        converted, zone = pd.PeriodIndex(flat).to_timestamp().to_numpy(), _NAIVE
-    elif found in ("timedelta", "timedelta64"):
-        converted = pd.to_timedelta(flat).to_numpy()
-    else:
-        for value in flat[known]:
-            if isinstance(value, complex) or not isinstance(value, numbers.Number | np.bool_):
-                raise TypeError(
-                    f"{name} holds {value!r:.40}, a {type(value).__name__}; "
-                    "pass real numbers or dates, and parse text first, as pandas.to_datetime does."
-                )
-        converted = np.where(known, flat, np.nan).astype(np.float64)
-    return converted.reshape(array.shape), zone
+        found = f"{first!r:.40}, a {type(first).__name__}"
+    raise TypeError(
+        f"{name} holds {found}; pass real numbers or dates, and parse text first, as "
+        "pandas.to_datetime does."
+    )
 
 
 def _kind(array: NDArray[Any]) -> Kind:
@@ -213,21 +186,23 @@ def _kind(array: NDArray[Any]) -> Kind:
 def _origin(known: NDArray[Any]) -> int:
     if known.dtype.kind in "Mm":
         first = (
-            int(known.view(np.int64).min()) // _TICKS_PER_SECOND[np.datetime_data(known.dtype)[0]]
+            int(known.view(np.int64).min()) // TICKS_PER_SECOND[np.datetime_data(known.dtype)[0]]
         )
         return first if known.dtype.kind == "M" else 0
     low, high = int(known.min()), int(known.max())
-    return low if max(-low, high) > _LARGEST_EXACT_INTEGER else 0
+    return low if max(-low, high) > LARGEST_EXACT_INTEGER else 0
 
 
 def _to_floats(
     array: NDArray[Any], missing: Any, origin: int, name: str, least: float = 0.0
 ) -> Floats:
     if array.dtype.kind in "Mm":
-        per_second = _TICKS_PER_SECOND[np.datetime_data(array.dtype)[0]]
+        per_second = TICKS_PER_SECOND[np.datetime_data(array.dtype)[0]]
         ticks = array.view(np.int64)
         seconds = ticks // per_second
         floats = (seconds - origin) + (ticks - seconds * per_second) / per_second
+    elif array.dtype.kind == "O" or (array.dtype.kind in "iu" and abs(origin) >= 2**64):
+        floats = np.asarray(array.astype(object) - origin, np.float64)
     elif origin and array.dtype.kind in "iu":
         # Each half is exact as a float, and neither difference can overflow.
         wide = array if array.itemsize == 8 else array.astype(np.int64)
@@ -238,7 +213,7 @@ def _to_floats(
         floats = floats - origin if origin else floats
     if missing is not False:
         floats = np.where(missing, np.nan, floats)
-    if array.dtype.kind == "f":
+    if array.dtype.kind in "fO":
         _check_size(floats, name, least)
     return np.asarray(floats)
 

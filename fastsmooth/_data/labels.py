@@ -3,16 +3,15 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import combinations
 from typing import Any
 
+import numpy as np
+
 from ..kernels._jit import Floats
+from .columns import column_keys, is_instance
 
 Relabel = Callable[[Floats], Any]
-
-
-def is_instance(value: Any, module: str, name: str) -> bool:
-    """`isinstance`, without importing a library that the user has not imported."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def unlabelled(values: Floats) -> Floats:
@@ -43,10 +42,10 @@ def series_labels_of(y: Any, along: int) -> tuple[Any, Relabel]:
         return None, partial(sys.modules["xarray"].DataArray, coords=coords, dims=dims)
     if is_instance(y, "pandas", "DataFrame"):
         return y.axes[1 - along], unlabelled
-    if is_instance(y, "polars", "DataFrame") and along == 0:
+    if (keys := column_keys(y)) and along == 0:
         import pandas as pd
 
-        return pd.Index(y.columns), unlabelled
+        return pd.Index(keys), unlabelled
     return None, unlabelled
 
 
@@ -56,16 +55,43 @@ def name_of(values: Any, default: str) -> str:
     return default if name is None or name == "" else str(name)
 
 
-def check_aligned(**columns: Any) -> None:
-    """Refuse pandas columns of one table that were put in different orders.
+def row_labels(values: Any) -> Any:
+    """The pandas Index along the rows of a column or frame, or None if it has no labels."""
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "DataFrame"):
+        return values.index
+    if is_instance(values, "xarray", "DataArray") and values.ndim:
+        return values.indexes.get(values.dims[0])
+    return None
 
-    Rows are paired by position, which for such columns is almost surely not what was meant.
-    """
-    indexes = [(name, c.index) for name, c in columns.items() if hasattr(c, "iloc")]
-    for name, index in indexes[1:]:
-        first_name, first = indexes[0]
-        if len(index) == len(first) and not index.equals(first) and index.isin(first).all():
-            raise ValueError(
-                f"{first_name} and {name} have the same index labels in different orders; align "
-                "them, or pass .to_numpy() to pair the rows by position."
-            )
+
+def check_aligned(**columns: Any) -> None:
+    """Refuse columns whose rows, which are paired by position, have different labels."""
+    indexes = [(name, index) for name, c in columns.items() if (index := row_labels(c)) is not None]
+    for (name, index), (other_name, other) in combinations(indexes, 2):
+        check_same_labels(index, other, f"{name} and {other_name}")
+
+
+def check_same_labels(one: Any, other: Any, subject: str) -> None:
+    """Refuse two sequences of labels that differ. Unequal lengths are left to the caller."""
+    if one is None or other is None or one is other or len(one) != len(other):
+        return
+    import pandas as pd
+
+    one, other = (v if isinstance(v, pd.Index) else pd.Index(v) for v in (one, other))
+    if one.equals(other) or _only_counts(one, other) or _only_counts(other, one):
+        return
+    # `equals` is stricter than it need be about units, zones and the types of numbers.
+    first, second = (np.asarray(v.to_flat_index(), object) for v in (one, other))
+    gaps = pd.isna(first)
+    if np.array_equal(gaps, pd.isna(second)) and (first[~gaps] == second[~gaps]).all():
+        return
+    found = "the same labels in different orders" if set(first) == set(second) else "unlike labels"
+    raise ValueError(
+        f"{subject} have {found}; align them, or pass .to_numpy() to pair them by position."
+    )
+
+
+def _only_counts(index: Any, other: Any) -> bool:
+    """Whether `index` is pandas' default, beside dates or names, which it cannot stand for."""
+    is_default = is_instance(index, "pandas", "RangeIndex") and (index.start, index.step) == (0, 1)
+    return is_default and other.inferred_type.startswith(("date", "time", "period", "string"))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.batch import Batch
+from .._data.columns import is_instance
 from .._data.groups import read_groups
-from .._data.labels import is_instance
 from .._data.sample import Sample, read_sample
 from .._data.stack import read_stack
 from .options import Options, Route, read_options

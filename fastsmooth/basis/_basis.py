@@ -110,6 +110,16 @@ def read_count(value: Any, name: str, least: int, most: float = MOST_COLUMNS) ->
     return int(number)
 
 
+def read_period(period: Any, axis: Axis, function: str) -> float:
+    """The length of a cycle. The range of x is no guess at it: December would equal January."""
+    if period is None:
+        raise ValueError(
+            f"{function} needs its period, which x does not show; pass the length of one cycle, "
+            "such as period=24 for hours, period=12 for months or period='7D' for dates."
+        )
+    return axis.read_length(period, "period")
+
+
 def count_distinct(x: Floats, enough: float) -> int:
     """How many distinct values `x` has. Counting may stop once there are `enough`."""
     found = np.unique(x[: int(10 * min(enough, x.size))]).size

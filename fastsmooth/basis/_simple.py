@@ -1,13 +1,14 @@
 """Polynomials, steps and waves."""
 
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._data.inputs import Axis, as_column, read_number, read_predictor
+from .._data.inputs import Axis, as_column
 from ..kernels._jit import Floats
-from ._basis import Basis, Rule, read_count, read_training, require_distinct
+from ._basis import Basis, Rule, read_count, read_period, read_training, require_distinct
 
 
 def poly(x: Any, degree: int = 1, *, raw: bool = False) -> Basis:
@@ -67,8 +68,9 @@ def cut(x: Any, breaks: Any, *, right: bool = True) -> Basis:
         require_distinct(known, 2, "cut")
         edges = np.linspace(known.min(), known.max(), read_count(breaks, "breaks", 2) + 1)
         edges[[0, -1]] += np.array([-1e-3, 1e-3]) * (edges[-1] - edges[0])
-    elif axis.kind == "numbers":
-        edges = np.sort(as_column(np.asarray(breaks, np.float64), "breaks")) - axis.origin
+    elif axis.kind == "numbers":  # Not by the input rule, which refuses infinity.
+        exact = np.asarray(breaks, object) - axis.origin if axis.origin else breaks
+        edges = np.sort(as_column(np.asarray(exact, np.float64), "breaks"))
     else:
         edges = np.sort(as_column(axis.read(breaks, "breaks"), "breaks"))
     if edges.size < 2 or not (edges[1:] > edges[:-1]).all():
@@ -106,24 +108,14 @@ def _indicators(edges: Floats, right: bool, x: Floats) -> Floats:
 def fourier(x: Any, harmonics: int = 1, period: Any = None) -> Basis:
     """The columns `sin(2 pi k x / period)` and `cos(2 pi k x / period)` for k = 1 to `harmonics`.
 
-    `period` is the range of x by default. For dates it is a duration, and the phase is counted
-    from the start of 1970.
+    `period` must be given. For dates it is a duration, and the phase is counted from the start
+    of 1970.
     """
-    values, known, axis = read_training(x)
+    values, _, axis = read_training(x)
     harmonics = read_count(harmonics, "harmonics", 1)
-    if period is None:
-        require_distinct(known, 2, "fourier without a period")
-        length = float(np.ptp(known))
-    elif axis.kind == "numbers":
-        length = read_number(period, "period")
-    else:
-        seconds, own_axis = read_predictor([period], "period")
-        if own_axis.kind != "durations":
-            raise TypeError(f"x holds {axis.kind}, so pass period as a timedelta.")
-        length = float(seconds[0])
-    if not 0 < length < np.inf:
-        raise ValueError(f"period is {period}; pass a positive length.")
-    return Rule(partial(_waves, harmonics, length, axis.origin % length), axis).expand(values)
+    length = read_period(period, axis, "fourier")
+    phase = float(axis.origin % Fraction(length))  # The origin may be no float.
+    return Rule(partial(_waves, harmonics, length, phase), axis).expand(values)
 
 
 def _waves(harmonics: int, period: float, phase: float, x: Floats) -> Floats:

@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.inputs import check_choice, read_number
+from .._data.inputs import check_choice, read_number, read_numbers
 from .._models.diagnosis import warn
 from ..kernels._jit import Floats
 from ._base import Estimator
@@ -44,7 +44,9 @@ class GAMRegressor(RegressorMixin, _Additive):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_choice(self.family, "family", ("gaussian", "poisson"))
         table, y, weights = self._read_training(X, y, sample_weight)
-        self.model_ = self._fit_additive(table, y.astype(float), weights, self.family, self.terms)
+        self.model_ = self._fit_additive(
+            table, read_numbers(y, "y"), weights, self.family, self.terms
+        )
         warn(self.model_.notes)
         return self
 

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.inputs import read_number
+from .._data.inputs import read_number, read_numbers
 from .._models.diagnosis import warn
 from .._models.formula.table import holds_labels
 from .._models.model import Model
@@ -26,7 +26,7 @@ class _Smoother(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table, y, weights = self._read_training(X, y, sample_weight)
-        y, usable = y.astype(np.float64), table[weights > 0]
+        y, usable = read_numbers(y, "y"), table[weights > 0]
         is_plain = not any(
             holds_labels(usable[c].dtype) or usable[c].min() == usable[c].max() for c in usable
         )

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,8 @@ LIKE_R = {
     "ns df": lambda x: basis.ns(x, df=4),
     "ns boundary": lambda x: basis.ns(x, df=3, boundary=[1, 9]),
 }
-EVERY_KIND = [basis.poly, basis.cut, basis.bs, basis.ns, basis.truncated_power, basis.fourier]
+EVERY_KIND = [basis.poly, basis.cut, basis.bs, basis.ns, basis.truncated_power]
+EVERY_KIND.append(partial(basis.fourier, period=5))
 
 
 def projection(columns):
@@ -90,7 +92,7 @@ def test_pickles_with_its_state(function):
 
 
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
-@pytest.mark.parametrize("function", [basis.poly, basis.bs, basis.ns, basis.cut, basis.fourier])
+@pytest.mark.parametrize("function", [basis.poly, basis.bs, basis.ns, basis.cut])
 def test_units_change_nothing(function, scale):
     assert_allclose(function(X * scale, 4), function(X, 4), atol=1e-12)
 
@@ -102,6 +104,17 @@ def test_dates():
     assert columns.knots[0] == np.datetime64("2020-01-08")
     weekly = basis.fourier(days, period=pd.Timedelta(days=7))
     assert_allclose(weekly[:7], weekly[7:14], atol=1e-13)
+    assert_array_equal(basis.fourier(days, period="7D"), weekly)
+    with pytest.raises(TypeError, match="as a timedelta"):
+        basis.fourier(days, period=7)
+
+
+def test_large_integers_stay_exact():
+    ticks = 2**60 + np.arange(1, 9)
+    steps = basis.cut(ticks, [-np.inf, 2**60 + 3, np.inf])
+    assert_array_equal(steps.argmax(axis=1), np.arange(1, 9) > 3)
+    waves = basis.fourier(ticks, period=7)
+    assert_allclose(waves, basis.fourier(ticks % 7, period=7), atol=1e-13)
 
 
 @pytest.mark.parametrize(
@@ -114,6 +127,7 @@ def test_dates():
         (lambda: basis.ns(X, df=3, knots=[4]), "only one"),
         (lambda: basis.ns(X, knots=[40]), "strictly between"),
         (lambda: basis.cut(X, [1, 1, 2]), "distinct edges"),
+        (lambda: basis.fourier(X, 3), "needs its period"),
         (lambda: basis.fourier(X, period=0), "positive"),
         (lambda: basis.poly([np.nan], 1), "no value"),
         (lambda: basis.poly([1, np.inf], 1), "inf"),

@@ -59,3 +59,38 @@ def test_polars_and_arrow_text_is_a_factor_too(frame):
     expected = GAMRegressor(df=4).fit(plain, frame.y).predict(plain)
     for features in pl.from_pandas(plain), plain.convert_dtypes(dtype_backend="pyarrow"):
         assert_allclose(GAMRegressor(df=4).fit(features, frame.y).predict(features), expected)
+
+
+KINDS = [SplineRegressor, LoessRegressor, GAMRegressor]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_dates_mean_the_same_at_any_resolution(frame, kind):
+    days, y = np.arange(200)[:, None], frame.y.to_numpy() + np.arange(200) / 20
+    expected = kind(df=4).fit(days, y).predict(days[:5])
+    dates = days.astype("M8[D]")
+    fitted = kind(df=4).fit(dates, y)
+    for new in dates.astype("M8[s]"), dates.astype(">M8[ns]"), dates.tolist():
+        assert_allclose(fitted.predict(new[:5]), expected, atol=1e-7)
+    with pytest.raises(TypeError, match="holds numbers, but the fit has dates"):
+        fitted.predict(days)
+    ticks = days + 2**60
+    assert_allclose(kind(df=4).fit(ticks, y).predict(ticks[:5]), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["response_", "a` + `b", 'it\'s \\ "so"'])
+def test_a_feature_can_have_any_name(frame, name):
+    plain = frame[["x", "z"]]
+    expected = GAMRegressor(df=4).fit(plain, frame.y).predict(plain)
+    named = plain.rename(columns={"x": name})
+    assert_allclose(GAMRegressor(df=4).fit(named, frame.y).predict(named), expected)
+
+
+def test_labels_must_agree(frame):
+    features = frame[["x", "z"]].set_axis([0, 1], axis=1)
+    with pytest.raises(ValueError, match="X and y have the same labels in different orders"):
+        GAMRegressor().fit(features, frame.y[::-1])
+    with pytest.raises(ValueError, match="X and sample_weight have"):
+        GAMRegressor().fit(features, frame.y, frame.w[::-1])
+    with pytest.raises(ValueError, match="columns of X and of the fit have the same labels"):
+        GAMRegressor(df=3).fit(features, frame.y).predict(features[[1, 0]])

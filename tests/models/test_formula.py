@@ -1,9 +1,14 @@
 import datetime
+import decimal
+import json
+import pickle
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 
@@ -18,6 +23,10 @@ HOLDERS = {
     "polars": lambda frame: pl.DataFrame(frame.to_dict("list")),
     "enum": lambda frame: HOLDERS["polars"](frame).cast({"g": pl.Enum(list("abcd"))}),
     "polars categorical": lambda frame: HOLDERS["polars"](frame).cast({"g": pl.Categorical}),
+    "arrow": pa.Table.from_pandas,
+    "arrow dictionary": lambda frame: pa.Table.from_pandas(frame.astype({"g": "category"})),
+    "pandas arrow": lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
+    "dicts": lambda frame: frame.to_dict(),
     "lists": lambda frame: frame.to_dict("list"),
     "arrays": lambda frame: {name: np.array(frame[name].tolist()) for name in frame},
 }
@@ -75,6 +84,9 @@ def test_bases_learn_from_usable_rows_only(frame):
     with np.errstate(all="raise"):
         model = fs.gam("y ~ ns(x, 4) + log(z)", frame)
     assert_allclose(model.coef, fs.gam("y ~ ns(x, 4) + log(z)", frame[frame.z > 0]).coef)
+    for term in "scale(log(z))", "center(log(z))", "cr(log(z), df=3)":
+        one, other = (fs.gam(f"y ~ {term}", rows) for rows in (frame, frame[frame.z > 0]))
+        assert_allclose(one.coef, other.coef)
 
 
 @pytest.mark.parametrize(
@@ -158,6 +170,17 @@ def test_dates_in_any_holder(frame):
         ("y ~ (x", {}, "cannot be parsed"),
         ("y ~ x | g", {}, "one response"),
         ("y ~ 2:x", {}, "bare number"),
+        ("y ~ x + y", {}, "response among the terms"),
+        ("y ~ . - ww", {}, "no column 'ww'"),
+        ("y ~ x - offset(z)", {}, "subtracts an offset"),
+        ("y ~ 1 * x", {}, "no term on one side"),
+        ("y ~ x^z", {}, "no whole number"),
+        ("y ~ x z", {}, "cannot be parsed"),
+        ("y ~ x ~ z", {}, "cannot be parsed"),
+        ("y ~ I(x %% 2)", {}, "cannot be parsed"),
+        ("y ~ fourier(x, 3)", {}, "fourier needs its period"),
+        ("y ~ cc(x, df=6)", {}, "cc needs its period"),
+        ("y ~ cc(x, df=6, lower_bound=0)", {}, "cc needs its period"),
         ("y ~ 0", {}, "no terms"),
         ("y ~ I(1 / (x - x))", {}, "holds inf"),
         ("y ~ x.mean()", {}, "one value for each"),
@@ -197,6 +220,10 @@ def test_pandas_labels_come_back_and_must_line_up(frame):
         fs.gam("y ~ x", frame, weights=frame.w[::-1])
     with pytest.raises(ValueError, match="different orders"):
         fs.gam("y ~ x", {"y": frame.y, "x": frame.x[::-1]})
+    columns = {"y": frame.y, "x": frame.x, "w": frame.w[::-1]}
+    for options in {"weights": "w"}, {"weights": frame.w[::-1]}, {"offset": frame.w[::-1]}:
+        with pytest.raises(ValueError, match="different orders"):
+            fs.gam("y ~ x", columns, **options)
 
 
 def test_a_single_value_in_a_dict_is_a_constant_column(frame):
@@ -238,7 +265,7 @@ def test_one_row_of_a_frame_is_predicted(frame):
 def test_other_tables_and_by_are_refused_with_the_remedy(frame):
     with pytest.raises(TypeError, match="data is a LazyFrame; pass a pandas or polars DataFrame"):
         fs.gam("y ~ x", pl.from_pandas(frame).lazy())
-    with pytest.raises(ValueError, match=r"ns\(x, 4\):group for a curve in each group"):
+    with pytest.raises(ValueError, match=r"ns\(x, 4\) \* group for a curve in each group"):
         fs.gam("y ~ s(x, by=g)", frame)
 
 
@@ -247,3 +274,209 @@ def test_dates_with_several_offsets_are_dates_and_not_levels(frame):
     offsets = [datetime.datetime.fromisoformat(date.isoformat()) for date in dates]
     one, other = (fs.gam("y ~ t", {"y": frame.y, "t": t}) for t in (dates, offsets))
     assert_allclose(other.coef, one.coef)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Many of these have aliased columns.
+def test_generated_formulas_mean_what_they_do_in_r():
+    stored = json.loads((Path(__file__).parents[1] / "reference" / "formulas.json").read_text())
+    data, refusals = pd.DataFrame(stored["data"]), []
+    for case in stored["cases"]:
+        text = case["formula"]
+        try:
+            model = fs.gam(text, data)
+        except ValueError as error:
+            refusals.append(str(error))
+            continue
+        found = model.n, len(model.coef), model.df
+        assert found == (case["rows"], case["columns"], case["rank"]), text
+        assert_allclose(model.deviance, case["deviance"], rtol=1e-7, err_msg=text)
+        first_rows = data[model.residuals.notna()][:4]
+        assert_allclose(model.predict(first_rows), case["fitted"], atol=1e-6, err_msg=text)
+    assert all("has no term on one side" in message for message in refusals)
+    assert len(refusals) < 0.06 * len(stored["cases"])
+
+
+@pytest.mark.parametrize(
+    ("right", "names"),
+    [
+        ("I((x > 2) + (x > 4))", ["Intercept", "I((x > 2) + (x > 4))"]),
+        ("x %in% g", ["Intercept", "x:g[a]", "x:g[b]", "x:g[c]"]),
+        ("x:z + g:x", ["Intercept", "x:z", "g[T.b]:x", "g[T.c]:x"]),
+        ("x + (z - 1)", ["x", "z"]),
+        ("x +\n  log( w )+log(w)", ["Intercept", "x", "log(w)"]),
+    ],
+)
+def test_columns_are_rs(frame, right, names):
+    assert list(fs.gam(f"y ~ {right}", frame).coef.index) == names
+
+
+@pytest.mark.parametrize("label", ["(2,60]", "[2,60)"])
+def test_an_interval_can_be_the_reference(frame, label):
+    steps = f"cut(x, [-1, 2, 60], right={label[0] == '('})"
+    model = fs.gam(f'y ~ C({steps}, reference="{label}")', frame)
+    assert_allclose(model.coef["Intercept"], frame.y[frame.x > 2].mean())
+
+
+def test_integers_made_in_a_term_do_not_overflow(frame):
+    data = frame.assign(t=pd.date_range("1900", periods=200, freq="YS"), year=range(1900, 2100))
+    for term in "I({0}^3)", "I({0} * {0} * {0} * {0} * {0} * {0} * {0})":
+        one, other = (fs.gam("y ~ " + term.format(v), data) for v in ("t.dt.year", "year"))
+        assert_allclose(one.coef, other.coef)
+
+
+@pytest.fixture
+def series():
+    days = np.arange(63)
+    columns = {"y": 2.0 * days, "x": days + 1.0, "g": np.where(days % 2, "b", "a")}
+    return pd.DataFrame(columns).assign(date=pd.date_range("2024", periods=63, tz="Asia/Tokyo"))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I((date - date.iloc[0]).dt.days)",
+        "I((date - date.min()).dt.days)",
+        "I(date.dt.day_of_year - date.dt.day_of_year.min())",
+        "I(x / x[0])",
+        "I(x - x.values[40])",
+        "I(x / max(x))",
+        "I(x / x.count())",
+        "I(np.maximum(x, np.zeros(len(x))))",
+        "I(x.map(lambda v: 2 * v if v > 0 and v < 99 else 0))",
+    ],
+)
+def test_a_forecast_is_not_anchored_on_its_own_rows(series, term):
+    model = pickle.loads(pickle.dumps(fs.gam(f"y ~ {term}", series[:60])))
+    assert_allclose(model.predict(series[60:]), [120, 122, 124])
+    assert_allclose(model.predict(series[62:]), [124])
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "I(x / x.size)",
+        "I(x / len(x))",
+        "I(x / x.shape[0])",
+        "I(x / x.nunique())",
+        "I(x.index + 0 * x)",
+        "I(x - x.values[:1])",
+        "I(x.values[::-1])",
+        "x.rank()",
+        "x.cummax()",
+        "x.cumsum()",
+        "I(x * outside)",
+        "g.duplicated()",
+        "I(g == g.iloc[0])",
+        "x.groupby(g).transform('mean')",
+        "g.astype('category').cat.codes",
+        "pd.qcut(x, 3, labels=False)",
+        "ns(x / x.size, 3)",
+        "z + offset(x / x.size)",
+    ],
+)
+def test_a_term_that_depends_on_other_rows_is_refused_on_new_ones(series, term):
+    data = series.assign(z=np.sin(series.x))
+    model = fs.gam(f"y ~ {term}", data[:60], context={"outside": np.arange(60.0), "pd": pd})
+    for new in data[60:], data[3:]:
+        with pytest.raises(ValueError, match="depends on the other rows"):
+            model.predict(new)
+
+
+@pytest.mark.parametrize(
+    ("term", "same"),
+    [
+        ("x.cumsum()", "x.cumsum()"),
+        ("x.shift(1).fillna(0)", "x.shift(1).fillna(0)"),
+        ("I(x.shift(1) > 5)", "x.shift(1).floordiv(5)"),
+        ("x.groupby(g).rolling(2).mean()", "x.add(frame.x.groupby(frame.g).shift()) / 2"),
+    ],
+)
+def test_such_a_term_sees_the_rows_that_are_left_out(frame, term, same):
+    data = frame.assign(y=frame.y.mask(frame.index == 50), made=eval(f"frame.{same}"))
+    assert_allclose(fs.gam(f"y ~ {term}", data).coef, fs.gam("y ~ made", data).coef)
+
+
+def test_code_sees_new_rows_in_the_zone_and_categories_of_the_fit(series):
+    data = series.assign(g=pd.Categorical(series.g, ["b", "a"]))
+    model = fs.gam("y ~ date.dt.day + g.cat.codes", data)
+    new = series.assign(date=series.date.dt.tz_convert("UTC"), g=series.g.astype("category"))
+    assert_allclose(model.predict(new), model.fitted)
+    with pytest.raises(TypeError, match="give both a time zone"):
+        model.predict(new.assign(date=new.date.dt.tz_localize(None)))
+
+
+def test_a_series_from_outside_the_data_is_not_paired_by_accident(frame):
+    for term in "I(x * other)", "np.maximum(x, other)", "I(x - whole.z)":
+        with pytest.raises(ValueError, match="make it a column"):
+            fs.gam(f"y ~ {term}", frame[::-1], context={"other": frame.z, "whole": frame})
+    model = fs.gam("y ~ g.map(sizes)", frame, context={"sizes": frame.groupby("g").x.max()})
+    assert_allclose(model.predict(frame[:3]), model.fitted[:3])
+
+
+@pytest.mark.parametrize("right", ["{}", "0 + {}", "{} * g", "0 + g + {}", "{} + cr(z, df=3)"])
+@pytest.mark.parametrize(
+    ("term", "formulaics"),
+    [("cr(x, df=4)",) * 2, ("cc(x, df=4, lower_bound=0, period=10)", "cc(x, df=4, **ends)")],
+)
+def test_cubic_regression_splines_have_no_spare_column(frame, right, term, formulaics):
+    import formulaic
+
+    model = fs.gam(f"y ~ {right.format(term)}", frame)
+    assert not model.notes
+    ends = {"lower_bound": 0, "upper_bound": 10}
+    x = np.asarray(formulaic.model_matrix(right.format(formulaics), frame, context={"ends": ends}))
+    assert_allclose(model.predict(frame), x @ np.linalg.lstsq(x, frame.y)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("term", ["cc(t, df=6, period=P)", "fourier(t, 3, period=P)"])
+def test_a_cycle_closes_after_its_period(term):
+    month = np.arange(48) % 12 + 1
+    y = np.sin(2 * np.pi * month / 12)
+    for t, period in (month, 12), (np.datetime64("2024-01-01") + np.arange(48), "12D"):
+        model = fs.gam(f"y ~ {term}", {"y": y, "t": t}, context={"P": period})
+        assert_allclose(model.fitted, y, atol=0.02)
+        assert_allclose(model.predict({"t": t + 60}), model.fitted, atol=1e-12)
+
+
+def test_decimals_are_numbers(frame):
+    prices = pa.array([decimal.Decimal(f"{x:.2f}") for x in frame.x])
+    expected = fs.gam("y ~ p", frame.assign(p=frame.x.round(2))).coef
+    for p in prices, pd.Series(prices, dtype=pd.ArrowDtype(prices.type)), pl.Series(prices):
+        pd.testing.assert_series_equal(fs.gam("y ~ p", {"y": frame.y, "p": p}).coef, expected)
+
+
+def test_large_ids_beside_a_null_stay_apart(frame):
+    ids = [None, *(1_700_000_000_000_000_000 + "abc".index(g) for g in frame.g[1:])]
+    expected = fs.gam("y ~ g", frame[1:]).coef
+    wide = [v and v * 2**20 for v in ids]
+    holders = (
+        pd.array(ids, "Int64"),
+        pl.Series(ids),
+        pa.array(ids),
+        pl.Series(wide, dtype=pl.Int128),
+    )
+    for g in ids, [np.nan, *ids[1:]], pa.array(ids, pa.decimal128(38)), *holders:
+        assert_allclose(fs.gam("y ~ C(g)", {"y": frame.y, "g": g}).coef, expected)
+
+
+def test_declared_orders_of_levels_hold_in_every_library(frame):
+    levels = pd.Categorical(frame.g, list("cab"), ordered=True)
+    arrow = pa.array(levels)
+    in_pandas = pd.Series(arrow, dtype=pd.ArrowDtype(arrow.type))
+    enum = pl.Series(list(frame.g), dtype=pl.Enum(list("cab")))
+    for g in levels, arrow, pa.chunked_array([arrow[:9], arrow[9:]]), in_pandas, enum:
+        names = fs.gam("y ~ g", {"y": frame.y, "g": g}).coef.index
+        assert list(names) == ["Intercept", "g[T.a]", "g[T.b]"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + k + t", "y ~ s(x) + offset(k)"])
+def test_a_model_owns_its_data(frame, formula):
+    arrays = {name: frame[name].to_numpy(copy=True) for name in "yxw"}
+    arrays |= {"k": np.arange(200) % 3, "t": np.arange(200).astype("M8[ms]")}
+    for hold in dict, partial(pd.DataFrame, copy=False), pl.DataFrame, pa.table:
+        own = {name: values.copy() for name, values in arrays.items()}
+        model = fs.gam(formula, hold(own), weights=own["w"])
+        for values in own.values():
+            values[:] = values[0]
+        expected = fs.gam(formula, arrays, weights="w")
+        assert_allclose([model.residuals, model.se()], [expected.residuals, expected.se()])

@@ -28,7 +28,8 @@ class Block:
     columns: slice
 
     def values(self, encoded: Encoded) -> list[Values]:
-        return [encoded[variable.expression.source] for variable in self.variables]
+        whole = [(v, encoded[v.expression.source]) for v in self.variables]
+        return [values[: len(v.suffixes)] if v.sums_to_one else values for v, values in whole]
 
     def rows(self, encoded: Encoded) -> int:
         return int(self.values(encoded)[0].shape[-1])
@@ -61,18 +62,22 @@ class Design:
         self.variables = variables
         self.names = ["Intercept"] if formula.intercept else []
         self.blocks: list[Block] = []
-        # The products of factors that the columns so far can make, with the constant as ().
-        self._spanned: set[frozenset[str]] = {frozenset()} if formula.intercept else set()
+        self._earlier: list[frozenset[str]] = [frozenset()]  # The factors of each term so far.
+        self._owes_constant = not formula.intercept
         for term in formula.terms:
             self._add(term, rows, every_level)
-        if any(term.smooth for term in formula.terms) and frozenset() not in self._spanned:
+        if self.smooths and not (formula.intercept or any(map(_spans_constant, self.blocks))):
             raise ValueError("A model with s() or lo() needs an intercept; remove the 0 or -1.")
 
     def _add(self, term: Term, rows: int, every_level: bool) -> None:
         variables = tuple(self.variables[factor.source] for factor in term.factors)
         self._check_size(term, variables, rows)
         codings: list[Floats | None] = [None] * len(variables)
-        reductions = self._which_reduce(variables)
+        reductions = self._which_reduce(term, variables)
+        variables = tuple(
+            variable.without_last_column() if reduced and variable.sums_to_one else variable
+            for variable, reduced in zip(variables, reductions, strict=True)
+        )
         if term.smooth:
             suffixes = _smooth_suffixes(term, variables)
             names = [term.label + suffix for suffix in suffixes]
@@ -88,12 +93,25 @@ class Design:
         self.blocks.append(Block(term, variables, tuple(codings), tuple(reductions), columns))
         self.names += names
 
-    def _which_reduce(self, variables: tuple[Variable, ...]) -> list[bool]:
-        """R's rule: a factor drops a level if the model has the term without that factor."""
-        whole = frozenset(variable.label for variable in variables)
-        reduced = [whole - {variable.label} in self._spanned for variable in variables]
-        self._spanned.add(whole)
-        self._spanned |= {whole - {v.label} for v in variables if v.levels is not None}
+    def _which_reduce(self, term: Term, variables: tuple[Variable, ...]) -> list[bool]:
+        """R's rule: a factor drops a level if the rest of its term is within an earlier term.
+
+        Without an intercept, the first factor of all keeps every level.
+        """
+        sources = [variable.expression.source for variable in variables]
+        if term.smooth:
+            self._earlier += [frozenset([source]) for source in sources]
+            return [False] * len(variables)
+        whole = frozenset(sources)
+        reduced = [
+            _is_coded(variable) and any(whole - {source} <= other for other in self._earlier)
+            for variable, source in zip(variables, sources, strict=True)
+        ]
+        self._earlier.append(whole)
+        coded = [v.expression.source for v in variables if _is_coded(v)]
+        if self._owes_constant and coded:
+            first = min(coded, key=self.formula.order.index)
+            reduced[sources.index(first)] = self._owes_constant = False
         return reduced
 
     def _check_size(self, term: Term, variables: tuple[Variable, ...], rows: int) -> None:
@@ -127,6 +145,14 @@ class Design:
                 raise TypeError(f"The offset {expression.label} must be one column of numbers.")
             total = total + encoded[expression.source][0]
         return total
+
+
+def _is_coded(variable: Variable) -> bool:
+    return variable.levels is not None or variable.sums_to_one
+
+
+def _spans_constant(block: Block) -> bool:
+    return all(map(_is_coded, block.variables)) and not any(block.reduced)
 
 
 def _smooth_suffixes(term: Term, variables: tuple[Variable, ...]) -> list[str]:

@@ -1,53 +1,35 @@
 """Evaluating one piece of Python from a formula, the same way for training rows and new ones.
 
 Whatever a call learns from the training rows is remembered: a basis, the state of one of
-formulaic's transforms, or a summary such as `x.mean()`.
+formulaic's transforms, or a summary such as `x.mean()` or `x[0]`.
 """
 
 import ast
 import builtins
-import copy
 import importlib
+import operator
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
 
 from ... import basis
 from ...basis._basis import Rule
+from .functions import BUILT_IN
+from .operators import FUNCTIONS, RouteOperators, read_tree
 from .table import no_such_column
 
-
-@dataclass(frozen=True)
-class C:
-    """Treat `values` as a factor, with one of formulaic's `contrasts` or a `reference` level."""
-
-    values: Any
-    contrasts: Any = None
-    levels: Any = None
-    reference: Any = None
-
-
-def _only_as_a_term(*args: Any, **options: Any) -> None:
-    raise ValueError("s(), lo() and offset() cannot be part of an expression; add each on its own.")
-
-
-_LOGIC = {"&": " and ", "|": " or "}
-_BORROWED = "np log log2 log10 exp exp2 I center scale standardize cc cr contr"
-_CONTRASTS = "Treatment Sum Helmert Poly Diff"
-_BUILT_IN: dict[str, Any] = {
-    **{name: TRANSFORMS[name] for name in f"{_BORROWED} {_CONTRASTS}".split()},
-    **{name: getattr(np, name) for name in ("sqrt", "log1p", "sin", "cos", "tan", "abs", "pi")},
-    **{name: getattr(basis, name) for name in basis.__all__},
-    **dict.fromkeys(["s", "lo", "offset"], _only_as_a_term),
-    **{"C": C, "factor": C, "TRUE": True, "FALSE": False, "c": lambda *values: list(values)},
-}
+_SUMMARIES = float, np.number, np.datetime64, pd.Timestamp, pd.Timedelta
+_ROW_WISE = (
+    *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.keyword, ast.Load, ast.Call),
+    *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.unaryop, ast.boolop, ast.cmpop),
+    *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
+)
 
 
 @dataclass(frozen=True)
@@ -87,17 +69,27 @@ class Expression:
         self.label = names.restore(source)
         self.columns: dict[str, str] = {}
         self._borrowed: dict[str, Any] = {}
-        tree = ast.parse(source, mode="eval")
+        tree = read_tree(source)
         nodes = list(ast.walk(tree.body))
         calls = [node.func for node in nodes if isinstance(node, ast.Call)]
         words = [node for node in nodes if isinstance(node, ast.Name)]
         own = {node.arg for node in nodes if isinstance(node, ast.arg)}
         own |= {node.id for node in words if isinstance(node.ctx, ast.Store)}
         for node in words:
-            if node.id not in own and not (node in calls and node.id in _BUILT_IN):
+            if node.id not in own and not (node in calls and node.id in BUILT_IN):
                 self._resolve(node.id, names, node in calls, node is tree.body)
         self.wraps_a_column = any(isinstance(a, ast.Name) for a in getattr(tree.body, "args", []))
-        self.calls_unknown_code = any(getattr(f, "id", None) not in _BUILT_IN for f in calls)
+        # Built-in functions and operators work row by row. Anything else has to be tried.
+        self.is_surely_row_wise = (
+            all(isinstance(node, _ROW_WISE) for node in nodes)
+            and all(getattr(function, "id", None) in BUILT_IN for function in calls)
+            and all(np.isscalar(value) for value in self._borrowed.values())
+            and not any(map(_is_vector, _operands(nodes)))
+        )
+
+    @property
+    def borrows_labelled_data(self) -> bool:
+        return any(isinstance(v, pd.Series | pd.DataFrame) for v in self._borrowed.values())
 
     def _resolve(self, word: str, names: Names, is_called: bool, is_alone: bool) -> None:
         column = names.aliases.get(word, word)
@@ -107,7 +99,7 @@ class Expression:
             value = names.caller[word]
             is_module = isinstance(value, ModuleType)
             self._borrowed[word] = _Module(value.__name__) if is_module else _snapshot(value)
-        elif is_alone or not (word in _BUILT_IN or hasattr(builtins, word)):
+        elif is_alone or not (word in BUILT_IN or hasattr(builtins, word)):
             if is_called:
                 raise ValueError(f"{self.label} calls {word}, which is not defined here.")
             raise no_such_column(column, names.columns)
@@ -116,12 +108,13 @@ class Expression:
         """The value on `table`. An empty `memory` is filled, and a filled one is obeyed."""
         if self.source in self.columns:
             return table[self.columns[self.source]]
-        scope = _BUILT_IN | {word: table[column] for word, column in self.columns.items()}
+        scope = BUILT_IN | FUNCTIONS | {"__item": operator.getitem}
+        scope |= {word: table[column].copy(deep=False) for word, column in self.columns.items()}
         for word, value in self._borrowed.items():
             is_module = isinstance(value, _Module)
             scope[word] = importlib.import_module(value.name) if is_module else value
         scope["__call"] = lambda key, function, /, *args, **options: _call(
-            memory, key, _BUILT_IN[function] if type(function) is str else function, args, options
+            memory, key, BUILT_IN[function] if type(function) is str else function, args, options
         )
         try:
             with np.errstate(all="ignore"):  # The rule for NaN and infinity applies afterwards.
@@ -131,31 +124,29 @@ class Expression:
             raise
 
 
+def _operands(nodes: list[ast.AST]) -> list[ast.AST]:
+    operations = (node for node in nodes if isinstance(node, ast.BinOp | ast.Compare | ast.BoolOp))
+    return [operand for node in operations for operand in ast.iter_child_nodes(node)]
+
+
+def _is_vector(node: ast.AST) -> bool:
+    is_joined = isinstance(node, ast.Call) and getattr(node.func, "id", None) == "c"
+    return is_joined or isinstance(node, ast.List | ast.Tuple)
+
+
 def _snapshot(value: Any) -> Any:
     """A later change to the caller's list of knots must not change the model."""
-    return copy.copy(value) if isinstance(value, list | np.ndarray) else value
+    return value.copy() if isinstance(value, list | dict | set | np.ndarray | pd.Series) else value
 
 
 @lru_cache(256)
 def _compiled(source: str) -> CodeType:
-    # Python reads `x > 3 & b` as `x > (3 & b)`. Its `and` and `or` bind as R's & and | do.
-    worded = re.sub(r"""("[^"]*"|'[^']*')|[&|]""", lambda m: m[1] or _LOGIC[m[0]], source)
-    tree = ast.parse(worded, mode="eval")
-    tree = _RouteCalls().visit(tree if worded == source else _RowWiseLogic().visit(tree))
-    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
-
-
-class _RowWiseLogic(ast.NodeTransformer):
-    """Turn `a and b` back into `(a) & (b)`."""
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
-        self.generic_visit(node)
-        operator = ast.BitAnd() if isinstance(node.op, ast.And) else ast.BitOr()
-        return reduce(lambda left, right: ast.BinOp(left, operator, right), node.values)
+    tree = RouteOperators(source, BUILT_IN).visit(read_tree(source))
+    return compile(ast.fix_missing_locations(_RouteCalls().visit(tree)), "<formula>", "eval")
 
 
 class _RouteCalls(ast.NodeTransformer):
-    """Turn `f(x)` into `__call(key, f, x)`, except in code that runs more than once."""
+    """Turn `f(x)` into `__call(key, f, x)`, and `x[0]` likewise, except in code that runs often."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -164,11 +155,15 @@ class _RouteCalls(ast.NodeTransformer):
         if isinstance(node, ast.Lambda) or hasattr(node, "generators"):
             return node
         self.generic_visit(node)
-        if not isinstance(node, ast.Call):
+        if isinstance(node, ast.Subscript) and not any(
+            isinstance(part, ast.Slice) for part in ast.walk(node.slice)
+        ):
+            node = ast.Call(ast.Name("__item", ast.Load()), [node.value, node.slice], [])
+        if not isinstance(node, ast.Call) or getattr(node.func, "id", None) in FUNCTIONS:
             return node
         self._count += 1
         word = getattr(node.func, "id", None)
-        function = ast.Constant(word) if word in _BUILT_IN else node.func
+        function = ast.Constant(word) if word in BUILT_IN else node.func
         arguments = [ast.Constant(self._count), function, *node.args]
         return ast.Call(ast.Name("__call", ast.Load()), arguments, node.keywords)
 
@@ -188,9 +183,9 @@ def _call(
     result = function(*args, **options)
     if isinstance(result, basis.Basis):
         # A function that expands a transform of its argument cannot be replaced by the rule.
-        if function in _BUILT_IN.values() or _expands(result, first):
+        if function in BUILT_IN.values() or _expands(result, first):
             memory[key] = result.rule
-    elif isinstance(result, float | pd.Timestamp | pd.Timedelta):
+    elif isinstance(result, _SUMMARIES):
         memory[key] = result
     return result
 

@@ -1,23 +1,23 @@
-"""Parsing a formula into its response, terms and offsets. Formulaic expands the operators."""
+"""Parsing a formula into its response, terms and offsets."""
 
 import ast
 import inspect
 import keyword
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import formulaic
-
 from ..._data.inputs import check_choice, read_number
+from .algebra import TEXT, UNREADABLE, Expansion, NotAFormula, expand, split_sides
 from .expression import Expression, Names
+from .operators import normalise
 
 _TOKEN = re.compile(
-    r"""`(?P<quoted>[^`]+)`
-      | \bQ\((?P<mark>["'])(?P<called>.+?)(?P=mark)\)
-      | "[^"]*" | '[^']*'
+    rf"""`(?P<quoted>[^`]+)`
+      | \bQ\((?P<called>{TEXT})\)
+      | {TEXT}
       | (?<![\w.])(?P<word>[^\W\d][\w.]*)
       | \^""",
     re.VERBOSE,
@@ -54,6 +54,7 @@ class Formula:
     intercept: bool
     terms: tuple[Term, ...]
     offsets: tuple[Expression, ...]
+    order: tuple[str, ...]  # The source of each factor, by its first mention.
 
     @property
     def predictors(self) -> list[Expression]:
@@ -97,10 +98,18 @@ def parse(
     names = Names(columns, aliases, caller)
     reserved = [name for name in (weights, offset) if isinstance(name, str)]
     free = tuple(word for name, word in words.items() if name not in reserved)
-    response, products = _expand(source, free, text)
+    try:
+        response, expansion = _expand(source, free)
+    except (NotAFormula, SyntaxError) as error:
+        fault = error if isinstance(error, NotAFormula) else UNREADABLE
+        raise ValueError(f"The formula {text!r} {fault}.") from None
+    for factor in expansion.removed:
+        if factor.startswith("offset("):
+            raise ValueError(f"The formula {text!r} subtracts an offset; write + offset(-x).")
+        Expression(factor, names)  # A misspelt name would remove nothing.
     offsets = [_word(offset, words, aliases)] if isinstance(offset, str) else []
     terms = []
-    for product in filter(None, products):
+    for product in expansion.products:
         calls = [call for factor in product if (call := _special_call(factor))]
         label = ":".join(map(names.restore, product))
         if not calls:
@@ -108,17 +117,18 @@ def parse(
         elif len(product) > 1:
             raise _no_interaction(label)
         elif product[0].startswith("offset") and len(calls[0].args) == 1:
-            offsets.append(ast.unparse(calls[0].args[0]))
+            offsets.append(_source_of(calls[0].args[0], product[0]))
         else:
-            terms.append(_smooth_term(label, calls[0], names))
+            terms.append(_smooth_term(label, product[0], calls[0], names))
     shifts = tuple(Expression(shift, names) for shift in offsets)
-    return Formula(text, Expression(response, names), [] in products, tuple(terms), shifts)
+    left = Expression(response, names)
+    return Formula(text, left, expansion.intercept, tuple(terms), shifts, expansion.named)
 
 
 def _no_interaction(label: str) -> ValueError:
     return ValueError(
         f"{label} is an interaction with s(), lo() or offset(), which has no meaning here; "
-        "use a basis such as ns(x, 4):group for a curve in each group, or lo(x1, x2)."
+        "use a basis such as ns(x, 4) * group for a curve in each group, or lo(x1, x2)."
     )
 
 
@@ -136,7 +146,7 @@ def _word(name: str, words: dict[str, str], aliases: dict[str, str]) -> str:
 
 
 def _translate(token: re.Match[str], words: dict[str, str], aliases: dict[str, str]) -> str:
-    if name := token["quoted"] or token["called"]:
+    if name := token["quoted"] or (token["called"] and ast.literal_eval(token["called"])):
         return _word(name, words, aliases)
     if token[0] == "^":  # A power, as in R. Python would take it for exclusive or.
         return "**"
@@ -146,30 +156,21 @@ def _translate(token: re.Match[str], words: dict[str, str], aliases: dict[str, s
 
 
 @lru_cache(64)  # Resampling fits one formula many times, and on few rows this is a third of a fit.
-def _expand(source: str, available: tuple[str, ...], text: str) -> tuple[str, list[list[str]]]:
-    """The response, and the factors of each term. The intercept has none."""
-    advice = "write one response, '~' and the terms, with odd column names in backticks"
-    left = set(re.findall(r"\w+", source.partition("~")[0]))
-    context = {"__formulaic_variables_available__": [w for w in available if w not in left]}
-    try:
-        parsed = formulaic.Formula(source, _context=context)
-    except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        raise ValueError(f"The formula {text!r} cannot be parsed; {advice}.") from error
-    sides = [getattr(parsed, side, None) for side in ("lhs", "rhs")]
-    if not all(isinstance(side, formulaic.SimpleFormula) for side in sides):
-        raise ValueError(f"The formula is {text!r}; {advice}.")
-    responses, products = (list(_products(side, text)) for side in sides)
-    if [len(product) for product in responses] != [1]:
-        raise ValueError(f"The formula is {text!r}; {advice}. Arithmetic goes inside I().")
-    return responses[0][0], products
+def _expand(source: str, available: tuple[str, ...]) -> tuple[str, Expansion]:
+    """The response, which is ordinary arithmetic as in R, and the terms."""
+    left, right = split_sides(source)
+    if not left:
+        raise NotAFormula(UNREADABLE)
+    response = normalise(left)
+    taken = {getattr(node, "id", None) for node in ast.walk(ast.parse(f"({response})"))}
+    expansion = expand(right, tuple(word for word in available if word not in taken), normalise)
+    if any(response in product for product in expansion.products):
+        raise NotAFormula("has its response among the terms; remove it from the right side")
+    return response, expansion
 
 
-def _products(side: Any, text: str) -> Iterator[list[str]]:
-    for term in side:
-        factors = [factor.expr for factor in term.factors if factor.expr != "1"]
-        if len(factors) != term.degree or any(re.fullmatch(r"\d[\w.]*", f) for f in factors):
-            raise ValueError(f"The formula {text!r} has a bare number; put arithmetic in I().")
-        yield factors
+def _source_of(node: ast.expr, whole: str) -> str:
+    return normalise(ast.get_source_segment(whole, node) or "")
 
 
 def _special_call(source: str) -> ast.Call | None:
@@ -179,14 +180,16 @@ def _special_call(source: str) -> ast.Call | None:
     return None
 
 
-def _smooth_term(label: str, call: ast.Call, names: Names) -> Term:
+def _smooth_term(label: str, source: str, call: ast.Call, names: Names) -> Term:
     kind = ast.unparse(call.func)
-    arguments = [_argument(node, names) for node in call.args]
+    arguments = [_argument(_source_of(node, source), names) for node in call.args]
     predictors = tuple(argument for argument in arguments if argument.columns)
     settings = [argument for argument in arguments if not argument.columns]
     allowed = ["df"] if kind == "s" else ["span", "degree"]
     given = dict(zip(allowed, settings, strict=False))
-    given |= {o.arg: _argument(o.value, names, False) for o in call.keywords if o.arg in allowed}
+    for option in call.keywords:
+        if option.arg in allowed:
+            given[option.arg] = _argument(_source_of(option.value, source), names, False)
     if any(option.arg == "by" for option in call.keywords):
         raise _no_interaction(label)
     if len(given) < len(settings) + len(call.keywords) or not 1 <= len(predictors) <= {
@@ -207,10 +210,9 @@ def _smooth_term(label: str, call: ast.Call, names: Names) -> Term:
     return Term(label, predictors, Smooth(kind, df, span, int(degree)))
 
 
-def _argument(node: ast.expr, names: Names, may_be_column: bool = True) -> Expression:
-    source = ast.unparse(node)
+def _argument(source: str, names: Names, may_be_column: bool = True) -> Expression:
     is_column = may_be_column and names.aliases.get(source, source) in names.columns
-    if isinstance(node, ast.Name) and not is_column and source in names.caller:
+    if not is_column and source in names.caller:
         source = f"I({source})"  # On its own, a name must be a column.
     known = names if may_be_column else Names({}, names.aliases, names.caller)
     return Expression(source, known)

@@ -1,5 +1,6 @@
 """From a formula and data to the float arrays that are fitted."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.inputs import as_column, read_numbers, read_weights
-from ..._data.labels import check_aligned
+from ..._data.labels import check_aligned, row_labels
 from ...basis._basis import count_distinct
 from ...kernels._jit import Floats
 from ..families import Family
 from .design import Block, Design, Encoded
 from .expression import Expression
 from .parser import Formula
-from .table import Table, read_table
+from .table import Table, column_names, no_such_column
 from .variable import Values, Variable, gaps, show
 
 Mask = NDArray[np.bool_]
@@ -57,9 +58,10 @@ def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> F
     if weights is None:
         return np.broadcast_to(1.0, rows)
     if isinstance(weights, str):
-        weights = read_table(data, [weights], argument).columns[weights]
-    else:
-        check_aligned(data=data, weights=weights)
+        if weights not in (keys := column_names(data, argument)):
+            raise no_such_column(weights, keys, argument)
+        weights = data[keys[weights]]
+    check_aligned(data=_labelled_part(data, rows), weights=weights)
     return as_column(read_weights(weights), "weights", rows)
 
 
@@ -67,8 +69,15 @@ def row_offset(offset: Any, data: Any, rows: int) -> Floats | None:
     """`offset` if it is an array. One that names a column has become part of the formula."""
     if offset is None or isinstance(offset, str):
         return None
-    check_aligned(data=data, offset=offset)
+    check_aligned(data=_labelled_part(data, rows), offset=offset)
     return as_column(read_numbers(offset, "offset"), "offset", rows).copy()
+
+
+def _labelled_part(data: Any, rows: int) -> Any:
+    """What has the labels of the rows: a frame, or in a dict the first column with any."""
+    if not isinstance(data, Mapping):
+        return data
+    return next((c for c in data.values() if row_labels(c) is not None and len(c) == rows), None)
 
 
 def draw_sample(
@@ -84,15 +93,15 @@ def draw_sample(
     if offset is not None:
         used &= ~np.isnan(offset)
     expressions = {expression.source: expression for expression in formula.predictors}
-    lagged: set[str] = set()  # Such as x.shift(1): each row dropped for it would cost another.
 
     def learn(expression: Expression, rows: Table) -> tuple[Variable, Values]:
-        if expression.source not in lagged:
-            values = (variable := Variable(expression)).learn(rows)
-            if variable.carries_over or not gaps(values).any():
-                return variable, values
-            lagged.add(expression.source)
-        return (variable := Variable(expression)), variable.learn(table, used)
+        values = (variable := Variable(expression)).learn(rows)
+        if variable.carries_over or rows is table:
+            return variable, values
+        # Such as x.shift(1), which must see the rows that are left out. Some code has no value
+        # at all once it meets a gap.
+        over_all = (lagged := Variable(expression)).learn(table, used)
+        return (variable, values) if gaps(over_all).all() else (lagged, over_all)
 
     while True:
         if not used.any():
@@ -115,9 +124,8 @@ def draw_sample(
     shift = design.offset(encoded, y.size)
     shift = shift if offset is None else shift + offset[used]
     is_constant = weights.strides == (0,)
-    return Sample(
-        design, encoded, y, weights[: y.size] if is_constant else weights[used], shift, used, event
-    )
+    kept = np.broadcast_to(weights[0], y.size) if is_constant else weights[used]
+    return Sample(design, encoded, y, kept, shift, used, event)
 
 
 def _check_df(design: Design, encoded: Encoded) -> None:

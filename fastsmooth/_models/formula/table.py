@@ -1,7 +1,7 @@
-"""Reading the columns that a formula names from a pandas or polars frame, or from a dict."""
+"""Reading the columns that a formula names from a data frame or a dict."""
 
 import difflib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, MappingView
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
+from ..._data.columns import column_keys, refuse_dask_frames, to_series
 from ..._data.inputs import read_predictor
-from ..._data.labels import check_aligned, is_instance
-
-_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+from ..._data.labels import check_aligned
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,34 @@ class Table:
     def where(self, wanted: NDArray[np.bool_]) -> "Table":
         return self if wanted.all() else self.take(np.flatnonzero(wanted))
 
+    def with_types(self, types: Mapping[str, Any]) -> "Table":
+        """With the zones and categories of the training columns, on which code may rely."""
+        alike = {name: _with_type(self.columns[name], types[name], name) for name in types}
+        return Table(self.columns | alike, self.rows)
+
     def complete_rows(self) -> NDArray[np.bool_]:
         complete = np.ones(self.rows, bool)
         for column in self.columns.values():
             values = bare(column)
             complete &= ~np.asarray(column.array.isna() if values is column else np.isnan(values))
         return complete
+
+
+def _with_type(column: pd.Series, dtype: Any, name: str) -> pd.Series:
+    if isinstance(dtype, pd.CategoricalDtype):
+        found = pd.Index(column.dropna().unique().tolist())
+        unseen = found[dtype.categories.get_indexer(found) < 0]
+        levels = dtype.categories.append(unseen) if len(unseen) else dtype.categories
+        codes = levels.get_indexer(column)
+        return pd.Series(pd.Categorical.from_codes(codes, levels, dtype.ordered))
+    if dtype.kind != "M" or column.dtype.kind != "M":
+        return column
+    if ((zone := getattr(dtype, "tz", None)) is None) != (column.dt.tz is None):
+        raise TypeError(
+            f"{name} has dates of type {column.dtype}, but the fit has {dtype}; "
+            "give both a time zone, or neither."
+        )
+    return column if zone is None else column.dt.tz_convert(zone)
 
 
 def bare(value: Any) -> Any:
@@ -49,14 +70,14 @@ def bare(value: Any) -> Any:
 
 def column_names(data: Any, argument: str = "data") -> dict[str, Any]:
     """The key of each column of `data`, by its name as text."""
-    if isinstance(data, Mapping):
-        return {str(key): key for key in data}
-    if not isinstance(data, pd.DataFrame) and not is_instance(data, "polars", "DataFrame"):
+    keys = list(data) if isinstance(data, Mapping) else column_keys(data)
+    if keys is None:
+        refuse_dask_frames(data, argument)
         raise TypeError(
             f"{argument} is a {type(data).__name__}; "
-            "pass a pandas or polars DataFrame, or a dict of columns."
+            "pass a pandas or polars DataFrame, a pyarrow Table or a dict of columns."
         )
-    return {str(key): key for key in data.columns}
+    return {str(key): key for key in keys}
 
 
 def no_such_column(name: str, present: Collection[str], argument: str = "data") -> ValueError:
@@ -66,7 +87,7 @@ def no_such_column(name: str, present: Collection[str], argument: str = "data") 
 
 
 def read_table(data: Any, names: Collection[str], argument: str = "data") -> Table:
-    """The named columns, numbered from 0, with numbers as float64 so that no power overflows.
+    """Copies of the named columns, numbered from 0.
 
     In a dict, a single value stands for a constant column.
     """
@@ -74,8 +95,18 @@ def read_table(data: Any, names: Collection[str], argument: str = "data") -> Tab
     for name in names:
         if name not in keys:
             raise no_such_column(name, keys, argument)
+    if len(keys) < len(every := column_keys(data) or list(data)):
+        for name in names:
+            if sum(str(key) == name for key in every) > 1:
+                raise ValueError(f"Several columns are named {name!r}; rename all but one.")
     given = {name: data[keys[name]] for name in names}
     if isinstance(data, Mapping):
+        for name, values in given.items():
+            refuse_dask_frames(values, name)
+            if isinstance(values, Mapping):  # As `DataFrame.to_dict` gives.
+                given[name] = pd.Series(values, dtype=object)
+            elif isinstance(values, MappingView):
+                given[name] = list(values)  # type: ignore[call-overload]
         check_aligned(**given)
     rows = max((len(values) for values in given.values() if is_list_like(values)), default=1)
     columns = {
@@ -91,45 +122,16 @@ def read_table(data: Any, names: Collection[str], argument: str = "data") -> Tab
 
 
 def read_column(values: Any, name: str) -> pd.Series:
-    column = _as_series(values, name)
-    if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "Mm":
-        column = column.array.__arrow_array__().to_pandas(date_as_object=False)
-    found = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if found in ("datetime", "date"):  # Perhaps with several offsets, as around summer time.
-        zone = read_predictor(column, name)[1].time_zone
-        return pd.to_datetime(column, utc=True).dt.tz_convert(zone)
-    if found in ("boolean", "timedelta"):
-        return column.convert_dtypes()
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
-    if column.dtype.kind in "iufc" or found in _NUMBERS:
-        numbers, axis = read_predictor(bare(column), name)
-        if not axis.origin:  # Otherwise these are integers that floats cannot tell apart.
-            # pandas copies a shared column before it is changed, and NumPy does not.
-            shared = isinstance(values, pd.Series) and column.dtype == np.float64
-            return column if shared else pd.Series(numbers, copy=True)
-    return column
-
-
-def _as_series(values: Any, name: str) -> pd.Series:
-    if isinstance(values, pd.Series):
-        return values.reset_index(drop=True)
-    if isinstance(values, pd.DataFrame):
-        raise ValueError(f"Several columns are named {name!r}; rename all but one.")
-    if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-        values = values[:, 0]
-    if len(getattr(values, "shape", (0,))) > 1:
-        raise ValueError(f"{name} has shape {values.shape}; pass one value for each row.")
-    if not is_instance(values, "polars", "Series"):
-        return pd.Series(values)
-    # Polars' own conversion needs pyarrow.
-    if hasattr(values.dtype, "categories") and hasattr(values.dtype.categories, "to_list"):
-        codes = values.to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Series(pd.Categorical.from_codes(codes, values.dtype.categories.to_list()))
-    array = values.to_numpy()
-    column = pd.Series(array, dtype=object if array.dtype == object else None)
-    zone = getattr(values.dtype, "time_zone", None)
-    return column.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else column
+    """A copy of a column. Its numbers are floats, except integers that floats cannot tell apart."""
+    is_plain = type(values) in (np.ndarray, pd.Series) and values.ndim == 1
+    if is_plain and isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+        source = np.asarray(values)  # A Series on the way would cost a tenth of a small fit.
+    elif (source := to_series(values, name)).dtype.kind not in "iuf":
+        return source
+    numbers, axis = read_predictor(bare(source), name)
+    if axis.origin:
+        return to_series(source, name)
+    return pd.Series(numbers.copy() if source.dtype == np.float64 else numbers, copy=False)
 
 
 def holds_labels(dtype: Any) -> bool:

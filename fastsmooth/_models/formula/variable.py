@@ -1,5 +1,6 @@
 """One factor of a formula as numbers: columns of floats, or the codes of its levels."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -8,14 +9,18 @@ import pandas as pd
 from formulaic import FactorValues
 from numpy.typing import NDArray
 
+from ..._data.columns import convert
 from ..._data.inputs import Axis, read_predictor
 from ...basis import Basis
 from ...kernels._jit import Floats
-from .expression import C, Expression
-from .table import Table, bare, holds_labels, read_column
+from .expression import Expression
+from .functions import C, SumToOne
+from .table import Table, bare, holds_labels
 
 # Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
 Values = NDArray[Any]
+
+_ROWS_TRIED = 16
 
 
 class Variable:
@@ -29,13 +34,17 @@ class Variable:
         self.axis = Axis()
         self.is_declared = False  # As a factor, by C().
         self.carries_over = True
+        self.sums_to_one = False  # Whether its columns do, so that it is coded like a factor.
         self._contrasts: Any = None
         self.reference: Any = None
         self._memory: dict[int, Any] = {}
+        self._types: dict[str, Any] = {}
 
     def learn(self, table: Table, rows: NDArray[np.bool_] | None = None) -> Values:
         """The values on the training rows: all of `table`, or only `rows` once it is evaluated."""
-        value = self._evaluate(table)
+        if self.expression.source not in self.expression.columns:
+            self._types = {c: table.columns[c].dtype for c in self.expression.columns.values()}
+        value = self._evaluate(table, self._memory)
         if rows is not None:
             self.carries_over, value = False, _only(value, rows)
         is_step_function = isinstance(value, Basis) and value.levels is not None
@@ -51,8 +60,12 @@ class Variable:
             values = self._as_columns(numbers)
             names = getattr(value, "columns", range(1, len(values) + 1))
             self.suffixes = [f"[{name}]" for name in names] if numbers.ndim == 2 else [""]
-        if self.expression.calls_unknown_code and rows is None:
+        if not self.expression.is_surely_row_wise and rows is None:
             self.carries_over = self._is_row_by_row(table, values)
+        if not self.carries_over and self.expression.borrows_labelled_data:
+            raise ValueError(  # pandas would match its index with our row numbers.
+                f"{self.label} pairs the rows with pandas data from elsewhere; make it a column."
+            )
         return values
 
     def apply(self, table: Table, strict: bool = True) -> Values:
@@ -60,13 +73,20 @@ class Variable:
         if not self.carries_over:
             raise ValueError(
                 f"{self.label} gives a row a value that depends on the other rows, so it means "
-                "something else on new data; have it return a fastsmooth.basis.Basis, or pass "
-                "what it learns as arguments."
+                "something else on new data; make it a column, pass what it learns as arguments, "
+                "or have it return a fastsmooth.basis.Basis."
             )
-        value = self._evaluate(table)
+        # A copy of the memory, since new rows must teach it nothing.
+        value = self._evaluate(table.with_types(self._types), dict(self._memory))
         if self.levels is not None:
             return self._recode(*_factorize(value, self.label), strict)
         return self._as_columns(self.axis.read(value, self.label))
+
+    def without_last_column(self) -> "Variable":
+        """A view for a term in which the rest of the model supplies the constant."""
+        shorter = copy.copy(self)
+        shorter.suffixes = self.suffixes[:-1]
+        return shorter
 
     def coding(self, reduced: bool) -> tuple[Floats, list[str]]:
         """The matrix from levels to columns, and those columns' suffixes."""
@@ -93,11 +113,12 @@ class Variable:
             )
         return levels.index(level)
 
-    def _evaluate(self, table: Table) -> Any:
-        value = self.expression.evaluate(table.columns, self._memory)
+    def _evaluate(self, table: Table, memory: dict[int, Any]) -> Any:
+        value = self.expression.evaluate(table.columns, memory)
         if isinstance(value, FactorValues):  # Formulaic's transforms return a proxy.
             value = value.__wrapped__
         if isinstance(value, dict):
+            self.sums_to_one = isinstance(value, SumToOne)
             value = pd.DataFrame({name: np.asarray(column) for name, column in value.items()})
         inner = value.values if isinstance(value, C) else value
         if not self.expression.columns or np.shape(inner)[:1] != (table.rows,):
@@ -105,7 +126,9 @@ class Variable:
                 f"{self.label} does not give one value for each of the {table.rows} rows; "
                 "build it from the data's columns."
             )
-        return bare(value)
+        if isinstance(value, C):
+            return replace(value, values=_in_row_order(inner))
+        return bare(_in_row_order(value))
 
     def _as_columns(self, numbers: Floats) -> Floats:
         if numbers.ndim > 2:
@@ -121,15 +144,38 @@ class Variable:
         return lookup[codes]
 
     def _is_row_by_row(self, table: Table, values: Values) -> bool:
-        """Whether a few rows, evaluated without the others, keep their values."""
-        rows = np.unique(np.linspace(0, table.rows - 1, 9).astype(int)[1:-1])
-        try:
-            again = self.apply(table.take(rows))
-        except Exception:  # The user's code may need more rows, in any way.
-            return False
-        before = values[..., rows]
-        slack = 1e-9 * np.nanmax(np.abs(before), initial=0)
-        return again.shape == before.shape and np.allclose(again, before, 0, slack, equal_nan=True)
+        """Whether rows keep their values in other company and in another order.
+
+        The rows of the lowest and highest value are tried alone, since a term may be the same in
+        nearly all rows. Each is there twice, because much code cannot take a single row.
+        """
+        if (unknown := gaps(values)).all():
+            return True
+        level = np.where(unknown, np.nan, values if values.ndim == 1 else values[-1])
+        telling = [np.nanargmin(level), np.nanargmax(level), *np.flatnonzero(unknown)[:1]]
+        some = np.random.default_rng(0).integers(table.rows, size=_ROWS_TRIED)
+        table = table.select(self.expression.columns.values())
+        for rows in [some, *(np.array([row, row]) for row in telling)]:
+            before = values[..., rows]
+            try:
+                again = self.apply(table.take(rows))
+            except Exception:  # The user's code may need more rows, in any way.
+                if gaps(before).all():
+                    continue
+                return False
+            slack = 1e-12 * np.fmax.reduce(np.abs(values[..., some]), None, initial=0)
+            if again.shape != before.shape or not np.allclose(again, before, 1e-12, slack, True):
+                return False
+        return True
+
+
+def _in_row_order(value: Any) -> Any:
+    """pandas labels what it has moved, as `groupby` and `rolling` do, with the row numbers."""
+    if not hasattr(value, "iloc") or value.index.equals(numbers := pd.RangeIndex(len(value))):
+        return value
+    labels = value.index.get_level_values(-1)
+    is_moved = labels.dtype.kind == "i" and labels.sort_values().equals(numbers)
+    return value.iloc[labels.argsort()] if is_moved else value
 
 
 def show(level: Any) -> str:
@@ -154,8 +200,9 @@ def _is_factor(value: Any) -> bool:
     if np.ndim(value) != 1:
         return False
     dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
-    if pd.api.types.is_object_dtype(dtype):
-        dtype = read_column(value, "A column").dtype
+    if pd.api.types.is_object_dtype(dtype) and pd.api.types.infer_dtype(value) != "string":
+        column = convert(value, "A column")
+        return column.holds_labels or column.values.dtype.kind == "b"
     return holds_labels(dtype)
 
 
