@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
-from .inputs import Axis
-from .labels import Relabel
+from .inputs import Axis, read_numbers
+from .labels import Relabel, axis_labels, in_order_of
 from .sample import Sample, read_sample
 
 
@@ -47,13 +47,22 @@ class Batch:
         """A setting that is one number, or else a flat array of a value for each series."""
         if not np.ndim(setting):
             return setting
-        setting = np.array(setting, np.float64)
-        if setting.shape != self.shape:
+        values = self._by_series(setting, name)
+        if values.shape != self.shape:
             raise ValueError(
-                f"{name} has shape {setting.shape}; pass one number, or one for each series: "
+                f"{name} has shape {values.shape}; pass one number, or one for each series: "
                 f"{self.shape}."
             )
-        return setting.ravel()
+        return values.flatten()
+
+    def _by_series(self, setting: Any, name: str) -> Floats:
+        """A setting's values, in the order of the series if both have labels."""
+        values = read_numbers(setting, name)
+        return in_order_of(values, axis_labels(setting), self._series_labels(), name)
+
+    def _series_labels(self) -> list[Any]:
+        """The labels along each axis of `shape`."""
+        raise NotImplementedError
 
     def name(self, s: int) -> str:
         """What the user calls series s."""

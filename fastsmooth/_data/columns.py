@@ -70,6 +70,8 @@ def convert(values: Any, name: str) -> Column:
     """Any array, list, column or data frame."""
     if type(values) is np.ndarray and values.dtype.kind in "fiub":
         return Column(values)
+    if type(values) is Column:
+        return values
     if values is None:
         raise TypeError(f"{name} is None; pass an array or a list.")
     is_numpy = isinstance(values, np.ndarray | np.generic | list | tuple | int | float)
@@ -83,6 +85,13 @@ def convert(values: Any, name: str) -> Column:
     if isinstance(values, list | tuple) and _may_have_lost_values(array):
         array = np.array(values, object)
     return _from_array(array, missing, None if is_numpy else NAIVE, name)
+
+
+def snapshot(values: Any, name: str) -> Column:
+    """A copy for work that is done later. `convert` takes it in place of the values."""
+    column = convert(values, name)
+    missing = column.missing if column.missing is False else np.array(column.missing)
+    return column._replace(values=column.values.copy(), missing=missing)
 
 
 def to_series(values: Any, name: str) -> Any:

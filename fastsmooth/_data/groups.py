@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..kernels._grouping import count_groups, deal_rows, sort_groups
 from ..kernels._jit import Floats, Ints
 from ..kernels._queries import Queries
 from .batch import Batch
+from .columns import column_keys, frame_columns, refuse_dask_frames, to_series
 from .inputs import as_column, read_numbers, read_predictor, read_weights
 from .labels import check_aligned, labels_of, name_of
 
@@ -27,12 +29,25 @@ class Groups(Batch):
         return repr(self.labels[s : s + 1].tolist()[0])
 
     def find(self, key: Any) -> int:
-        return operator.index(self.labels.get_loc(key))
+        if key in self.labels:
+            return operator.index(self.labels.get_loc(key))
+        return self._places[_comparable(_factorize([key], 1)[1])[0]]
+
+    def _series_labels(self) -> list[Any]:
+        return [self.labels]
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {label: place for place, label in enumerate(_comparable(self.labels))}
 
     def queries(self, x: Floats, by: Any) -> tuple[Queries, Ints]:
         """Each x for the series of its own label, and the row that each answer belongs to."""
-        codes, labels = _factorize(by, x.size)
-        known = self.labels.get_indexer(labels)
+        names = list(self.labels.names)
+        codes, labels = _factorize(by, x.size, None if None in names else names)
+        if labels.dtype == self.labels.dtype and labels.equals(self.labels):
+            known = np.arange(len(labels))
+        else:
+            known = np.array([self._places.get(label, -1) for label in _comparable(labels)], int)
         if (known < 0).any():
             raise ValueError(
                 f"by holds {labels[known < 0].tolist()[0]!r}, which is not a fitted group."
@@ -73,23 +88,54 @@ def read_groups(x: Any, y: Any, weights: Any, by: Any) -> Groups:
     )
 
 
-def _factorize(by: Any, rows: int) -> tuple[Ints, Any]:
-    """The position of each row's label among the sorted labels, or -1 if it is missing."""
+def _factorize(by: Any, rows: int, names: list[Any] | None = None) -> tuple[Ints, Any]:
+    """The position of each row's label among the sorted labels, or -1 if it is missing.
+
+    Of a frame with several columns, those called `names` are used, in that order.
+    """
     import pandas as pd
 
-    if isinstance(by, pd.DataFrame):
-        grouped = by.groupby(list(by.columns), observed=True)
-        codes, labels = grouped.ngroup().fillna(-1).to_numpy(np.int64), grouped.size().index
+    refuse_dask_frames(by, "by")
+    if keys := column_keys(by):
+        names = keys if names is None or len(names) == len(keys) == 1 else names
+        if any(keys.count(name) != 1 for name in names):
+            raise ValueError(f"by has the columns {keys}; pass one of each of {names}.")
+        columns = dict(zip(keys, frame_columns(by), strict=True))
+        table = pd.DataFrame({k: _as_labels(columns[name]) for k, name in enumerate(names)})
+        grouped = table.groupby(list(table.columns), observed=True)
+        codes = grouped.ngroup().fillna(-1).to_numpy(np.int64)
+        labels = grouped.size().index.set_names(names)
     elif isinstance(by, str) or not hasattr(by, "__len__") or getattr(by, "ndim", 1) != 1:
-        raise TypeError(
-            f"by is {by!r:.40}; pass a column of labels, or a pandas DataFrame of them."
-        )
+        raise TypeError(f"by is {by!r:.40}; pass a column of labels, or a data frame of them.")
     else:
-        column = by if isinstance(by, list | tuple | pd.Series | np.ndarray) else np.asarray(by)
-        codes, labels = pd.Series(column, copy=False).factorize(sort=True)
+        codes, labels = _as_labels(by).factorize(sort=True)
     if codes.size != rows:
         raise ValueError(f"by has {codes.size} labels for {rows} rows; pass one for each row.")
     return codes, labels
+
+
+def _as_labels(column: Any) -> Any:
+    """A pandas Series, in which periods, and objects such as dates, stay what the user gave."""
+    import pandas as pd
+
+    dtype = getattr(column, "dtype", None)
+    if isinstance(column, list | tuple):
+        labels = pd.Series(column)
+        return to_series(column, "by") if labels.dtype.kind == "f" else labels
+    is_objects = isinstance(dtype, np.dtype) and dtype.kind == "O"
+    if isinstance(dtype, pd.PeriodDtype) or (is_objects and not np.ma.isMaskedArray(column)):
+        return pd.Series(getattr(column, "array", column), dtype=dtype)
+    return to_series(column, "by")
+
+
+def _comparable(labels: Any) -> list[tuple[Any, ...]]:
+    """Labels that are equal if their values are, whichever library and type they came in."""
+    import pandas as pd
+
+    if labels.inferred_type == "mixed" and all(isinstance(label, tuple) for label in labels):
+        labels = pd.MultiIndex.from_tuples(labels)
+    levels = (labels.get_level_values(k).tolist() for k in range(labels.nlevels))
+    return list(zip(*(to_series(level, "by").tolist() for level in levels), strict=True))
 
 
 def _group_rows(x: Floats, codes: Ints, groups: int) -> tuple[Ints, Floats, Ints]:

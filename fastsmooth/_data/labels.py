@@ -1,4 +1,4 @@
-"""Carrying the labels of pandas and xarray objects from the input to the result."""
+"""Labels: pairing the user's arguments by them, and carrying them to the result."""
 
 import sys
 from collections.abc import Callable
@@ -55,13 +55,20 @@ def name_of(values: Any, default: str) -> str:
     return default if name is None or name == "" else str(name)
 
 
+def axis_labels(values: Any) -> list[Any]:
+    """The labels along each axis, or None for one that has none. Empty for a bare array."""
+    if type(values) is np.ndarray or values is None:
+        return []
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "DataFrame"):
+        return list(values.axes)
+    if is_instance(values, "xarray", "DataArray"):
+        return [values.indexes.get(dim) for dim in values.dims]
+    return [None, keys] if (keys := column_keys(values)) else []
+
+
 def row_labels(values: Any) -> Any:
     """The pandas Index along the rows of a column or frame, or None if it has no labels."""
-    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "DataFrame"):
-        return values.index
-    if is_instance(values, "xarray", "DataArray") and values.ndim:
-        return values.indexes.get(values.dims[0])
-    return None
+    return next(iter(axis_labels(values)), None)
 
 
 def check_aligned(**columns: Any) -> None:
@@ -73,22 +80,72 @@ def check_aligned(**columns: Any) -> None:
 
 def check_same_labels(one: Any, other: Any, subject: str) -> None:
     """Refuse two sequences of labels that differ. Unequal lengths are left to the caller."""
-    if one is None or other is None or one is other or len(one) != len(other):
+    if one is None or other is None or len(one) != len(other) or _agree(one, other):
         return
-    import pandas as pd
-
-    one, other = (v if isinstance(v, pd.Index) else pd.Index(v) for v in (one, other))
-    if one.equals(other) or _only_counts(one, other) or _only_counts(other, one):
-        return
-    # `equals` is stricter than it need be about units, zones and the types of numbers.
-    first, second = (np.asarray(v.to_flat_index(), object) for v in (one, other))
-    gaps = pd.isna(first)
-    if np.array_equal(gaps, pd.isna(second)) and (first[~gaps] == second[~gaps]).all():
-        return
-    found = "the same labels in different orders" if set(first) == set(second) else "unlike labels"
+    found = "the same labels in different orders" if set(one) == set(other) else "unlike labels"
     raise ValueError(
         f"{subject} have {found}; align them, or pass .to_numpy() to pair them by position."
     )
+
+
+def in_order_of(array: Floats, own: list[Any], wanted: list[Any], name: str) -> Floats:
+    """Rearrange `array`, whose axes have the labels `own`, so that they have those `wanted`."""
+    for axis, labels in enumerate(zip(own, wanted, strict=False)):
+        if (positions := _positions(*labels, name)) is not None:
+            array = array.take(positions, axis)
+    return array
+
+
+def laid_out_as(values: Any, y: Any, name: str) -> Any:
+    """One DataArray in the order of another's coordinates, along the dimensions that they share."""
+    for dim in set(values.dims) & set(y.dims):
+        positions = _positions(values.indexes.get(dim), y.indexes.get(dim), name)
+        values = values if positions is None else values.isel({dim: positions})
+    for key, coordinate in values.coords.items():
+        other = y.coords.get(key) if key in y.coords and key not in y.indexes else None
+        is_shared = other is not None and coordinate.ndim and coordinate.ndim == other.ndim
+        if is_shared and not coordinate.variable.broadcast_equals(other.variable):  # type: ignore[union-attr]
+            raise ValueError(f"{name} and y differ in the coordinate {key!r}; align them.")
+    return values
+
+
+def with_dimensions_of(values: Any, y: Any, name: str) -> Any:
+    """The array in one DataArray, paired by label with another, against which it broadcasts."""
+    if strange := [dim for dim in values.dims if dim not in y.dims]:
+        raise ValueError(f"{name} has the dimension {strange[0]!r}; pass some of {y.dims}.")
+    return laid_out_as(values, y, name).variable.set_dims(y.dims).data
+
+
+def _positions(own: Any, wanted: Any, name: str) -> Any:
+    """Where each of the labels `wanted` stands among `own`; None if they pair as they stand."""
+    if own is None or wanted is None or (len(own) == len(wanted) and _agree(own, wanted)):
+        return None
+    own, wanted = _as_index(own), _as_index(wanted)
+    if not own.is_unique:
+        found = f"has the label {own[own.duplicated()].tolist()[0]!r} twice"
+    elif ((positions := own.get_indexer(wanted)) < 0).any():
+        found = f"has no value for the label {wanted[positions < 0].tolist()[0]!r}"
+    else:
+        return positions
+    raise ValueError(f"{name} {found}; label it as y is, or pass .to_numpy() to pair by position.")
+
+
+def _as_index(labels: Any) -> Any:
+    import pandas as pd
+
+    return labels if isinstance(labels, pd.Index) else pd.Index(labels)
+
+
+def _agree(one: Any, other: Any) -> bool:
+    if one is other:
+        return True
+    one, other = _as_index(one), _as_index(other)
+    if one.equals(other) or _only_counts(one, other) or _only_counts(other, one):
+        return True
+    # `equals` is stricter than it need be about units, zones and the types of numbers.
+    one, other = one.to_flat_index(), other.to_flat_index()
+    known = ~one.isna()
+    return np.array_equal(known, ~other.isna()) and one[known].tolist() == other[known].tolist()
 
 
 def _only_counts(index: Any, other: Any) -> bool:

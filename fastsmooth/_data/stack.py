@@ -9,8 +9,19 @@ import numpy as np
 from ..kernels._jit import Floats, Ints
 from ..kernels._threads import share
 from .batch import Batch
+from .columns import is_instance
 from .inputs import as_column, read_numbers, read_predictor, read_weights
-from .labels import Relabel, check_aligned, labels_of, name_of, series_labels_of
+from .labels import (
+    Relabel,
+    axis_labels,
+    check_same_labels,
+    in_order_of,
+    labels_of,
+    name_of,
+    row_labels,
+    series_labels_of,
+    with_dimensions_of,
+)
 from .sample import sorted_rows
 
 _SERIES_PER_COPY = 64  # Transposing in blocks keeps both arrays in the cache.
@@ -41,6 +52,16 @@ class Stack(Batch):
     def per_series(self, values: Any) -> Any:
         return self.relabel_series(np.reshape(values, self.shape))
 
+    def _by_series(self, setting: Any, name: str) -> Floats:
+        layout = self.per_series(np.empty(self.shape))
+        if not all(is_instance(value, "xarray", "DataArray") for value in (setting, layout)):
+            return super()._by_series(setting, name)
+        values = read_numbers(with_dimensions_of(setting, layout, name), name)
+        return np.broadcast_to(values, self.shape) if _broadcasts(values, self.shape) else values
+
+    def _series_labels(self) -> list[Any]:
+        return axis_labels(self.per_series(np.empty(self.shape))) or [self.columns]
+
     def name(self, s: int) -> str:
         if self.columns is not None:
             return repr(self.columns[s : s + 1].tolist()[0])
@@ -66,7 +87,7 @@ def read_stack(x: Any, y: Any, weights: Any, along: int) -> Stack:
             "name each row's series with by=."
         )
     xs = as_column(xs, "x")
-    check_aligned(x=x, y=y, weights=weights)
+    weights = paired_weights(x, y, weights, along)
     if ys.shape[along] != xs.size or not ys.size:
         raise ValueError(
             f"y has shape {ys.shape} for {xs.size} values of x; pass at least one series, and in "
@@ -82,9 +103,7 @@ def read_stack(x: Any, y: Any, weights: Any, along: int) -> Stack:
         ws = np.nan_to_num(read_weights(weights))
         if ws.shape == xs.shape:
             ws = ws if rows is None else ws[rows]
-        elif ws.ndim == ys.ndim and all(
-            a in (1, b) for a, b in zip(ws.shape, ys.shape, strict=True)
-        ):
+        elif _broadcasts(ws, ys.shape):
             ws, w_first = _series_first(np.broadcast_to(ws, ys.shape), along, rows), y_first
         else:
             raise ValueError(f"weights has shape {ws.shape}; pass {xs.shape}, or y's {ys.shape}.")
@@ -107,6 +126,28 @@ def read_stack(x: Any, y: Any, weights: Any, along: int) -> Stack:
         columns=columns,
         relabel_series=relabel_series,
     )
+
+
+def paired_weights(x: Any, y: Any, weights: Any, along: int) -> Any:
+    """Check the labels along x, and give a frame of weights the order of y's series."""
+    wanted, own = axis_labels(y), axis_labels(weights)
+    rows = wanted[along] if wanted else None
+    check_same_labels(row_labels(x), rows, "x and y")
+    if not own:
+        return weights
+    own_rows = own[along] if len(own) > max(along, 1) else own[0]
+    check_same_labels(own_rows, row_labels(x), "weights and x")
+    check_same_labels(own_rows, rows, "weights and y")
+    if len(own) == 1:
+        return weights
+    values = read_weights(weights)
+    own = [None if k == along or values.shape[k] == 1 else labels for k, labels in enumerate(own)]
+    return in_order_of(values, own, wanted, "weights")
+
+
+def _broadcasts(values: Floats, shape: tuple[int, ...]) -> bool:
+    sizes = zip(values.shape, shape, strict=False)
+    return values.ndim == len(shape) and all(own in (1, size) for own, size in sizes)
 
 
 def _series_first(values: Floats, along: int, rows: Ints | None) -> Floats:

@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from .._data.batch import Batch
+from .._data.chunks import read_for_blocks
 from .._data.labels import labels_of, series_labels_of
 from .._data.stack import read_stack
 from .bands import read_band
@@ -33,25 +34,15 @@ class LazyFits:
     ) -> None:
         many = partial(fit_many, options=options)
         self._relabel, self._relabel_series = labels_of(y), series_labels_of(y, along)[1]
+        x, shared_weights, weights = read_for_blocks(x, y, weights, along)
         self._along, y = along, da.asarray(y)
-        if len(x) != y.shape[along]:
-            raise ValueError(f"y has shape {y.shape} for {len(x)} values of x; set axis= to match.")
         y = y.rechunk(tuple(tuple(filter(None, sizes)) for sizes in y.chunks))  # No empty blocks.
         if y.numblocks[along] > 1:
             y = y.rechunk({axis: -1 if axis == along else "auto" for axis in range(y.ndim)})
-        x = x.compute() if hasattr(x, "compute") else x
-        if np.ndim(weights) > 1:
-            blocks = y, da.broadcast_to(weights, y.shape).rechunk(y.chunks)
-            fit = partial(_fit_block, many, x, along, None)
-        else:
-            blocks = (y,)  # type: ignore[assignment]
-            fit = partial(
-                _fit_block,
-                many,
-                x,
-                along,
-                weights.compute() if hasattr(weights, "compute") else weights,
-            )
+        blocks = (
+            [y] if weights is None else [y, da.broadcast_to(weights, y.shape).rechunk(y.chunks)]
+        )
+        fit = partial(_fit_block, many, x, along, shared_weights)
         # Each "block" of this array is the result object of its series.
         self._fits = da.map_blocks(fit, *blocks, meta=_FLOATS)
 

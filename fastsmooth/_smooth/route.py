@@ -9,6 +9,7 @@ import numpy as np
 from .._data.batch import Batch
 from .._data.columns import is_instance
 from .._data.groups import read_groups
+from .._data.labels import laid_out_as, with_dimensions_of
 from .._data.sample import Sample, read_sample
 from .._data.stack import read_stack
 from .options import Options, Route, read_options
@@ -94,6 +95,11 @@ def _along_dimension(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> tuple
             raise ValueError(f"dim is {dim!r}; pass one of y's dimensions, {y.dims}.")
         axis = y.dims.index(dim)
     dim = y.dims[_read_axis(axis, y.ndim)]
-    if getattr(weights, "dims", (dim,)) != (dim,):
-        weights = weights.broadcast_like(y).transpose(*y.dims)
-    return y[dim] if x is None else x, _bare(weights), axis
+    if is_instance(x, "xarray", "DataArray"):
+        if x.ndim == 1 and x.dims[0] in y.dims and x.dims[0] != dim:
+            raise ValueError(f"x runs along {x.dims[0]!r}, but the series along {dim!r}; set dim.")
+        x = laid_out_as(x, y, "x")
+    if is_instance(weights, "xarray", "DataArray"):
+        pair = laid_out_as if weights.dims == (dim,) else with_dimensions_of
+        weights = pair(weights, y, "weights")
+    return y[dim] if x is None else x, weights, axis
