@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 from . import kernels
 from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
 from ._smooth.spline import SplineFit, SplineFits, spline
+from .kernels._forks import guard_forks
 from .kernels._threads import set_threads
 
 if TYPE_CHECKING:
     from . import basis
     from ._models import Decomposition, Model, anova, cross_validate, decompose, gam
 
+__version__ = "0.2.0"
 __all__ = [
     "Decomposition",
     "LoessFit",
@@ -33,6 +35,9 @@ __all__ = [
 ]
 
 
+guard_forks()
+
+
 def __getattr__(name: str) -> Any:
     """Import the models on first use: they need pandas, which a smoother should not wait for."""
     if name == "basis":
@@ -43,4 +48,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

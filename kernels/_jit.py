@@ -10,12 +10,16 @@
 """
 
 import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import caching, ccallback, serialize, sigutils
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -40,21 +44,61 @@ def _digest() -> str:
 _DIGEST = _digest()
 
 
-def _cached(decorator: Any, function: Function, *args: Any, **options: Any) -> Function:
+class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """Cache files of which a damaged one counts as absent, and is then written afresh.
+
+    Machine code is stored with a checksum, since running it damaged could do anything, and with its
+    key, since a write that failed or raced another leaves the index naming the wrong file.
+    """
+
+    def _load_index(self) -> Any:
+        try:
+            return super()._load_index()
+        except Exception:  # Unpickling damaged bytes can raise anything.
+            return {}
+
+    def save(self, key: Any, data: Any) -> None:
+        payload = serialize.dumps(data)
+        super().save(key, (self._version, key, zlib.crc32(payload), payload))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):
+            *found, payload = super().load(key)
+            if found == [self._version, key, zlib.crc32(payload)]:
+                return pickle.loads(payload)
+        return None
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # Such as a full disk.
+            super().save_overload(signature, compiled)
+
+
+def _cached(make: Callable[[Function], Any], function: Function) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
-    try:
-        return cast(Function, decorator(*args, cache=True, **options)(function))
-    except RuntimeError:  # Neither the package nor the home folder is writable.
-        return cast(Function, decorator(*args, **options)(function))
+    compiled = make(function)
+    with suppress(RuntimeError):  # Neither the package nor the home folder is writable.
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def _compile(function: Function, options: dict[str, Any]) -> Function:
-    return _cached(numba.njit, function, nogil=True, no_cfunc_wrapper=True, **options)
+    decorator = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)
+    return cast(Function, _cached(decorator, function))
 
 
 def c_function(function: Callable[..., Any], signature: Any) -> Any:
     """Compile now, with C's calling convention, and cache the machine code on disk."""
-    return _cached(numba.cfunc, function, signature, **OPTIONS)
+    types = sigutils.normalize_signature(signature)
+    compiled = _cached(lambda source: ccallback.CFunc(source, types, {}, dict(OPTIONS)), function)
+    compiled.compile()
+    return compiled
 
 
 def kernel(function: Function) -> Function:

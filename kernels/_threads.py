@@ -7,8 +7,9 @@ layers either kill a forked child or abort when two threads call at once.
 import operator
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -36,8 +37,11 @@ def set_threads(count: int) -> int:
     return before
 
 
-def _drain(tasks: Iterable[Any]) -> None:
-    deque(tasks, maxlen=0)
+def _take(waiting: deque[int]) -> int | None:
+    """A deque is safe among threads without the GIL, as an iterator is not."""
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None
 
 
 def share(work: Callable[..., object], count: int, cost_ns: float, *args: Any) -> None:
@@ -50,21 +54,22 @@ def share(work: Callable[..., object], count: int, cost_ns: float, *args: Any) -
         return
     threads = min(_limit, count, int(cost_ns / _LEAST_SHARE_NS))
     pieces = min(count, threads * (1 + int(cost_ns / threads / _LONGEST_PIECE_NS)))
-    waiting = iter(range(pieces))
+    waiting = deque(range(pieces))
 
     def take_pieces() -> None:
         _here.sharing = True
         try:
-            for piece in waiting:
+            while (piece := _take(waiting)) is not None:
                 work(count * piece // pieces, count * (piece + 1) // pieces, *args)
         finally:
             _here.sharing = False
-            _drain(waiting)  # After an error or Ctrl-C, leave the other threads nothing to start.
+            waiting.clear()  # After an error or Ctrl-C, leave the other threads nothing to start.
 
     with ThreadPoolExecutor(threads) as pool:
         others = [pool.submit(take_pieces) for _ in range(threads - 1)]
         take_pieces()
-        _drain(other.result() for other in others)
+        for other in others:
+            other.result()
 
 
 def threaded(work: Callable[..., object]) -> Callable[..., None]:

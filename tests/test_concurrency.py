@@ -44,6 +44,59 @@ def test_processes_can_compile_into_one_empty_cache(tmp_path):
     assert {float(df) for df in answers} == {fs.spline(range(6), range(6), lam=99).df}
 
 
+FORK_DURING = """
+import os, signal, sys, threading, time
+import numpy as np
+import fastsmooth as fs
+from numba.core.compiler_lock import global_compiler_lock
+
+x, begun = np.arange(50.0), threading.Event()
+
+def dawdle():
+    if not begun.is_set():
+        begun.set()
+        time.sleep(0.3)
+
+{call}
+def first_call():
+    sys.setprofile(lambda frame, event, _: {moment} and dawdle())
+    call()
+
+thread = threading.Thread(target=first_call)
+thread.start()
+assert begun.wait(200)
+if not (child := os.fork()):
+    signal.alarm(200)
+    call()
+    os._exit(0)
+thread.join()
+sys.exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "moment"),
+    [
+        ("fs.spline(x, x * x, lam=1)", "global_compiler_lock.is_locked()"),
+        ("fs.spline(x, x * x, lam=1).residuals", "frame.f_code.co_name == 'residuals'"),
+        ("fs.spline(x, [None, *x[1:]], lam=1)", "frame.f_globals.get('__name__') == 'pandas'"),
+    ],
+    ids=["compiling", "caching a result", "importing"],
+)
+def test_a_fork_during_another_threads_first_call(call, moment):
+    code = FORK_DURING.format(call=f"call = lambda: {call}", moment=moment)
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_each_piece_is_done_once():
+    done, before = [], fs.set_threads(8)
+    try:
+        share(lambda first, last: done.extend(range(first, last)), 20_000, 1e13)
+    finally:
+        fs.set_threads(before)
+    assert sorted(done) == list(range(20_000))
+
+
 def test_ctrl_c_abandons_the_work_that_has_not_started():
     started, interrupted = [], threading.Event()
 

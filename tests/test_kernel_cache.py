@@ -69,6 +69,38 @@ def test_kernels_work_with_nowhere_to_write(package):
     assert run(OUTER, package.parents[1], HOME=str(blocked), XDG_CACHE_HOME=str(blocked)) == "1 0"
 
 
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("*.nbi", lambda data: b""),
+        ("*.nbi", lambda data: data[:-9]),
+        ("*.nbc", lambda data: data[:-9]),
+        ("*.nbc", lambda data: data[:1000] + bytes(500) + data[1500:]),
+    ],
+)
+def test_a_damaged_file_costs_one_compilation(package, pattern, damage):
+    run(OUTER, package.parents[1])
+    for file in package.rglob(pattern):
+        file.write_bytes(damage(file.read_bytes()))
+    assert [run(OUTER, package.parents[1]) for _ in range(2)] == ["1 0", "1 1"]
+
+
+def test_an_index_that_names_the_wrong_file_is_not_believed(package):
+    code = "from host.kernels.callee import is_nan as f; print(f(1), f(float('nan')))"
+    assert run(code, package.parents[1]) == "False True"
+    one, other = package.rglob("*.nbc")
+    contents = one.read_bytes()
+    one.write_bytes(other.read_bytes())
+    other.write_bytes(contents)
+    assert run(code, package.parents[1]) == "False True"
+
+
+def test_kernels_work_when_every_write_fails(package):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0));"
+    assert run(no_room + OUTER, package.parents[1]) == "1 0"
+    assert not list(package.rglob("*.nb*"))
+
+
 def test_importing_under_another_name_does_not_poison_the_cache(package):
     assert run(OUTER.replace("host.", ""), package.parent) == "1 0"
     assert run(OUTER, package.parents[1]) == "1 0"
