@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 LARGEST_EXACT_INTEGER = 2**53
 NAIVE = "no time zone"
+_FLOATS = "Float32", "Float64"
+_FOR_NUMPY = np.ndarray, np.generic, list, tuple, int, float
 
 
 class Column(NamedTuple):
@@ -68,13 +70,11 @@ def refuse_dask_frames(values: Any, name: str) -> None:
 
 def convert(values: Any, name: str) -> Column:
     """Any array, list, column or data frame."""
-    if type(values) is np.ndarray and values.dtype.kind in "fiub":
-        return Column(values)
     if type(values) is Column:
         return values
     if values is None:
         raise TypeError(f"{name} is None; pass an array or a list.")
-    is_numpy = isinstance(values, np.ndarray | np.generic | list | tuple | int | float)
+    is_numpy = isinstance(values, _FOR_NUMPY)
     if not is_numpy and (column := _from_library(values, name)):
         return column
     missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else False
@@ -210,9 +210,7 @@ def _from_native(native: Any, name: str) -> Column:
 def _from_frame(frame: Any, name: str) -> Column:
     """Its columns side by side. More than one are floats, or times of one kind."""
     types = set(frame.dtypes) if hasattr(frame, "dtypes") else {None}
-    is_plain = all(
-        getattr(t, "char", "O") in "?bBhHiIlLqQefd" or str(t) == "Float64" for t in types
-    )
+    is_plain = all(getattr(t, "char", "O") in "?bBhHiIlLqQefd" or str(t) in _FLOATS for t in types)
     if is_plain and (array := np.asarray(frame)).dtype.kind != "O":
         return Column(array)
     columns = [convert(column, name) for column in frame_columns(frame)]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..kernels._jit import Floats
 from ..kernels._status import MOST_SIZE
-from .columns import LARGEST_EXACT_INTEGER, NAIVE, TICKS_PER_SECOND, Column, convert
+from .columns import LARGEST_EXACT_INTEGER, NAIVE, TICKS_PER_SECOND, convert
 
 Kind = Literal["numbers", "dates", "durations"]
 
@@ -35,7 +35,7 @@ class Axis:
 
     def read(self, values: Any, name: str) -> Floats:
         """Place more values, such as those to predict at, on this axis."""
-        array, missing, zone, _ = _unwrap(values, name)
+        array, missing, zone = _unwrap(values, name)
         if array.size and not np.all(missing) and _kind(array) != self.kind:
             raise TypeError(
                 f"{name} holds {_kind(array)}, but the fit has {self.kind}; pass those."
@@ -94,7 +94,7 @@ def is_plain(values: Any) -> bool:
 
 def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
     """Numbers, dates or durations of any shape, with the axis that later values must share."""
-    array, missing, zone, _ = _unwrap(values, name)
+    array, missing, zone = _unwrap(values, name)
     axis = NUMBERS
     if array.dtype.kind in "iuOMm":
         known = array if missing is False else array[~missing]
@@ -105,7 +105,7 @@ def read_predictor(values: Any, name: str) -> tuple[Floats, Axis]:
 
 def read_numbers(values: Any, name: str) -> Floats:
     """Numbers or booleans of any shape."""
-    array, missing, _, _ = _unwrap(values, name)
+    array, missing, _ = _unwrap(values, name)
     if _kind(array) != "numbers":
         raise TypeError(
             f"{name} holds {_kind(array)}; convert them to numbers in a unit you choose."
@@ -158,15 +158,16 @@ def check_at_most_one(**settings: Any) -> None:
         raise ValueError(f"{' and '.join(given)} each set the smoothness; pass only one of them.")
 
 
-def _unwrap(values: Any, name: str) -> Column:
-    """The values, which must be numbers or times."""
-    column = convert(values, name)
-    if not column.holds_labels:
-        return column
-    array, missing = column.values, column.missing
+def _unwrap(values: Any, name: str) -> tuple[NDArray[Any], Any, Any]:
+    """A NumPy array of numbers or times, a mask of its gaps (or False), and its time zone."""
+    if type(values) is np.ndarray and values.dtype.kind in "fiub":
+        return values, False, None
+    array, missing, zone, holds_labels = convert(values, name)
+    if not holds_labels:
+        return array, missing, zone
     known = array.ravel() if missing is False else array[~missing]
     if not known.size:
-        return Column(np.full(array.shape, np.nan))
+        return np.full(array.shape, np.nan), False, None
     is_odd = (v for v in known if isinstance(v, complex) or not isinstance(v, numbers.Number))
     first = next(is_odd, known[0])
     found = f"text ({array.dtype})"

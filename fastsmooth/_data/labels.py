@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,8 @@ def unlabelled(values: Floats) -> Floats:
 
 def labels_of(y: Any) -> Relabel:
     """A function that gives an array of y's shape the labels of y."""
+    if type(y) is np.ndarray:
+        return unlabelled
     if is_instance(y, "pandas", "Series"):
         return partial(sys.modules["pandas"].Series, index=y.index, name=y.name, copy=False)
     if is_instance(y, "pandas", "DataFrame"):
@@ -73,9 +74,12 @@ def row_labels(values: Any) -> Any:
 
 def check_aligned(**columns: Any) -> None:
     """Refuse columns whose rows, which are paired by position, have different labels."""
-    indexes = [(name, index) for name, c in columns.items() if (index := row_labels(c)) is not None]
-    for (name, index), (other_name, other) in combinations(indexes, 2):
-        check_same_labels(index, other, f"{name} and {other_name}")
+    earlier: list[tuple[str, Any]] = []
+    for name, column in columns.items():
+        if type(column) is not np.ndarray and (index := row_labels(column)) is not None:
+            for other_name, other in earlier:
+                check_same_labels(other, index, f"{other_name} and {name}")
+            earlier.append((name, index))
 
 
 def check_same_labels(one: Any, other: Any, subject: str) -> None:
