@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ._jit import Floats, Ints, step
 
 
@@ -24,3 +26,7 @@ def series_of(queries: Queries, answer: int) -> int:
         else:
             high = middle
     return low
+
+
+def for_one_series(points: Floats) -> Queries:
+    return Queries(points, np.array([0, len(points)]), True)

@@ -8,7 +8,10 @@ import numpy as np
 from .._data.inputs import check_choice
 from .._data.sample import Sample
 from ..kernels._jit import Floats
+from ..kernels._queries import for_one_series
 from .bands import BandRequest, read_band
+from .noise.inference import Inference
+from .noise.report import Noise
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +24,7 @@ def make_path(name: str, smoothness: Floats, df: Floats, score: Floats) -> np.re
     return table.view([(name, "f8"), ("df", "f8"), ("score", "f8")])[:, 0].view(np.recarray)
 
 
-class Fit:
+class Fit(Inference):
     """A smooth curve fitted to one series. Call it to evaluate the curve.
 
     Attributes:
@@ -43,16 +46,21 @@ class Fit:
     _sample: Sample
     _fitted: Floats  # For the sample's sorted rows.
     _leverage: Floats  # Likewise.
-    _residual_df: float  # Of Student's t in the bands.
     _highest_deriv: int
 
     def _curve(self, points: Floats, deriv: int) -> Floats:
         """The curve or a derivative at contiguous points, none of them NaN."""
         raise NotImplementedError
 
+    def _flat_df(self) -> Floats:
+        return np.array([self.df])
+
     def _standard_error(self, points: Floats) -> Floats:
         """The curve's standard error at such points."""
-        raise NotImplementedError
+        return self._standard_errors(for_one_series(points))
+
+    def _noise_sd(self, points: Floats) -> Floats:
+        return self._noise_sds(for_one_series(points))
 
     def _settings(self) -> str:
         """The smoothness and options, for `repr`."""
@@ -67,6 +75,17 @@ class Fit:
             x = self._sample.axis.read(x_new, "x_new")
         return x.ravel(), x.shape
 
+    def _domain(self) -> Floats:
+        """The least and greatest x of all rows, usable or not."""
+        x, left_out = self._sample.x, self._sample.left_out
+        ends = x[:: x.size - 1].copy()
+        if left_out is not None:
+            ends[:] = (
+                np.fmin.reduce(left_out.x, initial=x[0]),
+                np.fmax.reduce(left_out.x, initial=x[-1]),
+            )
+        return ends
+
     def _left_out_points(self) -> Floats:
         assert self._sample.left_out is not None
         return self._sample.left_out.x
@@ -75,6 +94,16 @@ class Fit:
     def n(self) -> int:
         """The number of rows used."""
         return self._sample.y.size
+
+    @property
+    def noise(self) -> Noise:
+        """What was found of the noise: its `kind`, `correlation`, and `sd(x_new)`."""
+
+        def sd(x_new: Any) -> Any:
+            points, shape = self._read_points(x_new)
+            return _where_known(self._noise_sd, points).reshape(shape)[()]
+
+        return Noise(self._noise_model, 1, np.ndarray.item, sd)
 
     @cached_property
     def fitted(self) -> Any:
@@ -131,8 +160,9 @@ class Fit:
     ) -> tuple[Any, Any]:
         centre, errors = _where_known(self._curve, points, 0).reshape(shape), errors.reshape(shape)
         if request.kind == "prediction":
-            errors = request.with_noise(errors, self.sigma, self._sample.mean_weight)
-        return request.limits(centre, errors, self._residual_df)
+            noise_sd = _where_known(self._noise_sd, points).reshape(shape)
+            errors = request.with_noise(errors, noise_sd, self._sample.mean_weight)
+        return request.limits(centre, errors, self._residual_df[0])
 
     def plot(
         self, ax: "Axes | None" = None, level: float | None = 0.95, kind: str = "confidence"
@@ -159,9 +189,8 @@ class Fit:
         count = left_out.rows.size if left_out else 0
         note = f" ({count} {'row' if count == 1 else 'rows'} left out)" if count else ""
         chosen = f", chosen by {self.criterion}" if self.criterion else ""
-        return (
-            f"{type(self).__name__}(n={self.n}{note}, df={self.df:.5g}, {self._settings()}{chosen})"
-        )
+        settings = f"df={self.df:.5g}, {self._settings()}{chosen}{self._noise_note()}"
+        return f"{type(self).__name__}(n={self.n}{note}, {settings})"
 
 
 def _where_known(evaluate: Any, points: Floats, *args: Any) -> Floats:

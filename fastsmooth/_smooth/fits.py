@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -12,41 +11,14 @@ from numpy.typing import NDArray
 from .._data.batch import Batch
 from .._data.groups import Groups
 from .._data.inputs import as_column, check_choice
-from .._progress import progress
-from ..kernels._jit import Floats, Ints
+from ..kernels._jit import Floats
 from ..kernels._queries import Queries
-from ..kernels._threads import share
 from .bands import read_band
 from .fit import Fit
+from .noise.inference import Inference
+from .noise.report import Noise
 
-_ROWS_PER_PART = 100_000  # A part's rows stay in the cache through all rounds of a search.
-_LONG_RUN_NS = 5e8
 _MOST_NAMED = 5
-
-
-def in_parts(
-    work: Callable[[slice], None],
-    count: Ints,
-    ns_per_row: float,
-    rows_per_part: int = _ROWS_PER_PART,
-) -> None:
-    """Call `work` on slices of the series, on threads, and show the progress of a long run."""
-    cost = np.cumsum(count + 16)  # A series costs something however short it is.
-    ends = np.searchsorted(cost, np.arange(rows_per_part, cost[-1], rows_per_part))
-    bounds, cost_ns = np.unique([0, *ends, count.size]).tolist(), ns_per_row * cost[-1]
-
-    def do_parts(first: int, last: int) -> None:
-        for start, stop in zip(bounds[first:last], bounds[first + 1 :], strict=False):
-            work(slice(start, stop))
-            if bar is not None:
-                bar.update(stop - start)
-
-    with (
-        progress(count.size, "Smoothing", "series")
-        if cost_ns > _LONG_RUN_NS
-        else nullcontext() as bar
-    ):
-        share(do_parts, len(bounds) - 1, cost_ns)
 
 
 def report_unusable(batch: Batch, unusable: NDArray[np.bool_], cause: str) -> None:
@@ -60,7 +32,7 @@ def report_unusable(batch: Batch, unusable: NDArray[np.bool_], cause: str) -> No
     warnings.warn(f"The results are NaN for series {names}, with {cause}.", RuntimeWarning, 5)
 
 
-class Fits:
+class Fits(Inference):
     """Smooth curves fitted to many series. Call it to evaluate them; index it for one of them.
 
     `df`, `loocv`, `gcv`, `sigma` and `n` mean what they do for one series, and are arrays: of y's
@@ -75,8 +47,7 @@ class Fits:
     n: Any
     criterion: str | None
     _batch: Batch
-    _residual_df: Floats  # For each series.
-    _mean_weight: Floats  # Likewise.
+    _mean_weight: Floats  # For each series.
     _highest_deriv: int
 
     def _take_fitted(self) -> Floats:
@@ -93,8 +64,8 @@ class Fits:
         """The answers to queries whose points are sorted within each series, and not NaN."""
         raise NotImplementedError
 
-    def _standard_errors(self, queries: Queries) -> Floats:
-        raise NotImplementedError
+    def _flat_df(self) -> Floats:
+        return np.ravel(np.asarray(self.df))
 
     def _refit(self, s: int) -> Fit:
         """Series s by itself, at its smoothness here."""
@@ -149,10 +120,19 @@ class Fits:
 
         centre, errors = self(x_new, by=by), self.se(x_new, by=by)
         if kind == "prediction":
-            noise_sd = at_each_point(np.ravel(self.sigma))
+            noise_sd = self._answer(x_new, by, self._noise_sds)
             errors = request.with_noise(errors, noise_sd, at_each_point(self._mean_weight))
         half_width = errors * at_each_point(request.quantile(self._residual_df))
         return centre - half_width, centre + half_width
+
+    @property
+    def noise(self) -> Noise:
+        """What was found of each series' noise: its `kind`, `correlation`, and `sd(x_new)`."""
+
+        def sd(x_new: Any, by: Any = None) -> Floats:
+            return self._answer(x_new, by, self._noise_sds)
+
+        return Noise(self._noise_model, len(self), self._batch.per_series, sd)
 
     def _answer(self, x_new: Any, by: Any, answer: Callable[[Queries], Floats]) -> Floats:
         batch, x = self._batch, self._batch.axis.read(x_new, "x_new")
@@ -192,4 +172,4 @@ class Fits:
         notes[1] += f" ({rows - used} left out)" if rows > used else ""
         notes += [f"df={np.fmin.reduce(df):.4g} to {np.fmax.reduce(df):.4g}"]
         notes += [f"chosen by {self.criterion}"] if self.criterion else []
-        return f"{type(self).__name__}({', '.join(notes)})"
+        return f"{type(self).__name__}({', '.join(notes)}{self._noise_note()})"

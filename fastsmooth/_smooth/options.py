@@ -37,9 +37,13 @@ class Options(NamedTuple):
     criterion: str | None = None
     degree: int = 2
     robust: int = 0
+    noise: str = "auto"
     shared: bool = False
     normalize: bool = True
     exact: bool = False
+    guarded: bool = (
+        False  # Whether the smoothness is the default, not the textbook's or the user's.
+    )
 
     def fixed_at(self, **smoothness: Any) -> "Options":
         """The same options, with the smoothness given."""
@@ -75,15 +79,19 @@ def _read_flag(value: Any, name: str) -> bool:
 class _Rule(NamedTuple):
     read: Callable[[Any, str], Any]
     routes: tuple[Route, ...] = tuple(Route)
+    harmless: tuple[Any, ...] = ()  # Values that every route takes, besides the default.
     for_each_series: bool = False
 
 
 _IN_ONE_PIECE = Route.ONE, Route.MANY, Route.CHUNKED, Route.TABLE
+_ONE_PREDICTOR = Route.ONE, Route.MANY, Route.LAZY, Route.CHUNKED
+_NOISE = _Rule(partial(_read_choice, ("auto", "white", "correlated")), _ONE_PREDICTOR, ("white",))
 _RULES = {
     "spline": {
         "lam": _Rule(partial(read_number, low=0), for_each_series=True),
         "df": _Rule(partial(read_number, low=2)),
         "criterion": _Rule(partial(_read_choice, ("loocv", "gcv", "reml"))),
+        "noise": _NOISE,
         "shared": _Rule(_read_flag, _IN_ONE_PIECE),
     },
     "loess": {
@@ -92,6 +100,7 @@ _RULES = {
         "criterion": _Rule(partial(_read_choice, ("loocv", "gcv"))),
         "degree": _Rule(partial(_read_choice, (0, 1, 2))),
         "robust": _Rule(_read_passes),
+        "noise": _NOISE,
         "shared": _Rule(_read_flag, _IN_ONE_PIECE),
         "normalize": _Rule(_read_flag),
         "exact": _Rule(_read_flag),
@@ -114,11 +123,14 @@ def read_options(smoother: str, route: Route, given: dict[str, Any]) -> Options:
             checked[name] = value
             continue
         checked[name] = rule.read(value, name)
-        if route not in rule.routes and checked[name] != _DEFAULTS[name]:
+        if route not in rule.routes and checked[name] not in (_DEFAULTS[name], *rule.harmless):
             others = " or ".join(other.value for other in rule.routes[:2])
             raise ValueError(f"{name} does not take {route.value}; it takes {others}.")
+    noise = checked.get("noise", "auto")
+    if noise == "auto" and ("criterion" in checked or route is Route.TABLE):
+        noise = checked["noise"] = "white"
     if not smoothness:
-        checked["criterion"] = "loocv"
+        checked["criterion"], checked["guarded"] = "loocv", noise != "white"
     return Options(**checked)
 
 

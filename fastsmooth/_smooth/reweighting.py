@@ -31,6 +31,10 @@ def bisquare_rule(y: Floats, w: Floats) -> Rule:
 
     def rule(fitted: Floats) -> Floats | None:
         out = np.empty(y.size)
-        return out if reweigh(y, fitted, w, rounding_level(y), np.empty(y.size), out) else None
+        return (
+            out
+            if reweigh(y, fitted, w, rounding_level(y), out[:0], np.empty(y.size), out)
+            else None
+        )
 
     return rule

@@ -43,19 +43,21 @@ class SpanProblem(NamedTuple):
     unit: float
     degree: int
     gcv: bool
+    price: float  # If above 0, the criterion is Cp, which adds this to the mean square for each df.
     fit: Floats  # These two hold the latest trial.
     reach: Floats
 
 
 @routine
 def _try(problem: SpanProblem, trials: Floats, span: float) -> Floats:
-    y, w, groups, spread, unit, degree, gcv, fit, reach = problem
+    y, w, groups, spread, unit, degree, gcv, price, fit, reach = problem
     evaluate_into(groups, window_of(groups, span), degree, groups.x, 0, fit, reach)
     if spread.size:
         scores = score_bins(groups, spread, fit, reach, unit)
     else:
         scores = score_rows(y, w, at_rows(fit, groups.starts), at_rows(reach, groups.starts), unit)
-    return with_trial(trials, span, scores.df, criterion_of(scores, y.size, gcv))
+    score = scores.mean_square + price * scores.df if price else criterion_of(scores, y.size, gcv)
+    return with_trial(trials, span, scores.df, score)
 
 
 @routine
@@ -99,12 +101,12 @@ def full_range(rows: int, degree: int) -> SpanRange:
 @routine
 def _coarse_problem(problem: SpanProblem, size: int) -> SpanProblem:
     """Bins of `size` groups. For 1, the groups themselves, or stretches of them if need be."""
-    y, w, groups, _, unit, degree, gcv, fit, reach = problem
+    y, w, groups, _, unit, degree, gcv, price, fit, reach = problem
     if size == 1 and groups.x.size > 2 * _STRETCHES * _STRETCH:
         y, w, groups = _some_rows(at_rows(groups.x, groups.starts), y, w, _stretches(y.size))
     bins, spread = bin_rows(groups, y, w, size, unit)
     return SpanProblem(
-        y, w, bins, spread, unit, degree, gcv, fit[: spread.size], reach[: spread.size]
+        y, w, bins, spread, unit, degree, gcv, price, fit[: spread.size], reach[: spread.size]
     )
 
 
@@ -141,7 +143,7 @@ def span_by_criterion(y: Floats, w: Floats, groups: TiedGroups, degree: int, gcv
     fit, reach = np.empty(groups.x.size), np.empty(groups.x.size)
     while True:
         trials = _minimise(
-            SpanProblem(y, w, groups, np.empty(0), unit_of(y), degree, gcv, fit, reach)
+            SpanProblem(y, w, groups, np.empty(0), unit_of(y), degree, gcv, 0.0, fit, reach)
         )
         if gcv or trials[best_trial(trials), 2] < np.inf:
             return trials
@@ -167,6 +169,20 @@ def span_by_robust_criterion(
         for k in range(len(trials)):
             trials[k, 2] *= ratio * ratio
     return trials
+
+
+@routine
+def span_by_price(
+    y: Floats, w: Floats, groups: TiedGroups, degree: int, price: float, df: float
+) -> Floats:
+    """The trials of a search for the least Cp, from the span that has about `df`."""
+    rows, fit, reach = y.size, np.empty(groups.x.size), np.empty(groups.x.size)
+    problem = SpanProblem(y, w, groups, np.empty(0), unit_of(y), degree, False, price, fit, reach)
+    fewest = min(rows, degree + 3)
+    count = min(max(round(rows * 1.2 * (1 + 0.75 * degree) / df), fewest), rows)
+    trials = _try(problem, np.empty((0, 3)), count / rows)
+    trials = _search(problem, trials, SpanRange(rows, fewest, rows, 1.0, 1.4))
+    return _search(problem, trials, SpanRange(rows, fewest, rows, 1.0, 1.2))
 
 
 @summing_kernel

@@ -15,18 +15,17 @@ from .._linking import routine
 from .._spline.path import GCV, LOOCV
 from .._status import BAD_SETTING, OK, UNEQUAL_LENGTHS, as_floats, check_rows, or_new
 from .choice import span_by_df, span_by_robust_criterion
-from .curve import evaluate_into
+from .gaps import evaluate_bridged
 from .search import best_span
 from .series import (
     WORK_PER_ROW,
-    LocalCurve,
     UsableSeries,
     give_fitted,
     give_leverage,
     read_series,
     smooth,
 )
-from .windows import Window
+from .windows import LocalCurve, Window
 
 _WORK_PER_ROW = WORK_PER_ROW + 4  # And the leverage, x, y and w.
 
@@ -84,7 +83,7 @@ def _finish(call: _Call, span: float, degree: int, robust: int) -> LoessResult:
         fitted.fill(np.nan)
         leverage.fill(np.nan)
         status = BAD_SETTING if status == OK else status
-        none = LocalCurve(series.groups, Window(series.x, series.x, 1.0, 0), 0)
+        none = LocalCurve(series.groups, Window(series.x, series.x, 1.0, 0), 0, (0.0, 0.0))
         return LoessResult(status, fitted, leverage, np.nan, np.nan, np.nan, np.nan, none)
     smoothed = smooth(series, span, degree, robust)
     give_fitted(series, smoothed, fitted)
@@ -122,8 +121,7 @@ def _is_rising(points: Floats) -> bool:
 @routine
 def _evaluate(fit: LoessResult, points: Floats, deriv: int, out: Floats) -> Floats:
     if fit.status == OK and out.size == points.size and 0 <= deriv <= 1 and _is_rising(points):
-        groups, window, degree = fit.curve
-        evaluate_into(groups, window, degree, points, deriv, out, np.empty(points.size))
+        evaluate_bridged(fit.curve, points, deriv, out)
     else:
         out.fill(np.nan)
     return out

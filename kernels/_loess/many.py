@@ -4,26 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._bridges import widen
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine
 from .._queries import Queries
-from .choice import span_by_df, span_by_robust_criterion
-from .curve import evaluate, evaluate_into, group_matrix
+from .choice import span_by_df, span_by_price, span_by_robust_criterion
+from .curve import evaluate, group_matrix
+from .gaps import evaluate_bridged, find_bridges
 from .noise import bisquare_of, exact_t_df, pseudo_values
 from .scores import Scores, score_rows
-from .search import best_span, criterion_of
+from .search import best_span, best_trial, criterion_of
 from .series import (
     WORK_PER_ROW,
-    LocalCurve,
     UsableSeries,
+    domain_of,
     give_fitted,
     give_leverage,
     read_series,
     scatter,
     smooth,
+    usable_values,
 )
 from .sums import sum_of_squares, variance_tree, variances
-from .windows import at_rows, group_of_rows, regroup, window_of
+from .windows import LocalCurve, at_rows, group_of_rows, regroup, window_of
 
 USED, DISTINCT, W_UNIT, W_SUM, SURVEYED = range(5)  # The sum is in that unit.
 DF, LOOCV, GCV, MEAN_SQUARE, UNIT, SCORED = range(6)  # `Scores`, and their unit of y.
@@ -107,13 +110,23 @@ def meet_df_each(
 
 @kernel
 def choose_each(
-    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, gcv: bool
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, gcv: bool, df: Floats
 ) -> None:
-    """Fill in the spans of `settings`."""
+    """Fill in the spans of `settings`, and their `df`."""
     for s in which:
         x, y, w, _, groups, _, _ = series_at(rows, s, work)
         trials = span_by_robust_criterion(x, y, w, groups, settings.degree, gcv, settings.robust)
-        settings.spans[s] = best_span(trials)
+        settings.spans[s], df[s] = best_span(trials), trials[best_trial(trials), 1]
+
+
+@kernel
+def price_each(
+    rows: BatchRows, which: Ints, work: Floats, settings: LocalSettings, price: Floats, df: Floats
+) -> None:
+    """Fill in the spans of `settings`; see `span_by_price`."""
+    for s in which:
+        _, y, w, _, groups, _, _ = series_at(rows, s, work)
+        settings.spans[s] = best_span(span_by_price(y, w, groups, settings.degree, price[s], df[s]))
 
 
 @kernel
@@ -145,9 +158,8 @@ def fit_each(
 def _last_pass(series: UsableSeries, settings: LocalSettings, s: int) -> tuple[LocalCurve, Floats]:
     """The curve, and the weights that it has for the rows."""
     if not settings.robust:
-        return LocalCurve(
-            series.groups, window_of(series.groups, settings.spans[s]), settings.degree
-        ), series.w
+        window = window_of(series.groups, settings.spans[s])
+        return LocalCurve(series.groups, window, settings.degree, domain_of(series)), series.w
     smoothed = smooth(series, settings.spans[s], settings.degree, settings.robust)
     return smoothed.curve, smoothed.w
 
@@ -171,8 +183,8 @@ def evaluate_each(
 ) -> None:
     for s in which:
         points, own = _questions(queries, s, out)
-        groups, window, degree = _last_pass(series_at(rows, s, work), settings, s)[0]
-        evaluate_into(groups, window, degree, points, deriv, own, np.empty(own.size))
+        curve = _last_pass(series_at(rows, s, work), settings, s)[0]
+        evaluate_bridged(curve, points, deriv, own)
 
 
 @kernel
@@ -182,16 +194,41 @@ def variances_each(
     work: Floats,
     settings: LocalSettings,
     queries: Queries,
+    ratios: Floats,
     out: Floats,
 ) -> None:
-    """The variance of the curves, for noise of variance 1 in the rows of the largest weight."""
+    """The variance of the curves, for noise of variance 1 in the rows of the largest weight.
+
+    If there are `ratios`, in the layout of y, each row's variance is multiplied by its own.
+    """
     for s in which:
         points, own = _questions(queries, s, out)
         series = series_at(rows, s, work)
-        (groups, window, degree), w = _last_pass(series, settings, s)
-        tree = variance_tree(groups, window, w, bisquare_of(w, series.w, series.y.size))
+        (groups, window, degree, _), w = _last_pass(series, settings, s)
+        factors = bisquare_of(w, series.w, series.y.size)
+        if ratios.size:
+            _, y, given_w = series.given
+            factors = factors * usable_values(y, given_w, part_of(ratios, rows.y_first, rows, s))
+        tree = variance_tree(groups, window, w, factors)
         for k, value in enumerate(variances(tree, window, degree, points)):
             own[k] = value
+
+
+@kernel
+def widen_each(
+    rows: BatchRows,
+    which: Ints,
+    work: Floats,
+    settings: LocalSettings,
+    queries: Queries,
+    noise: Floats,
+    errors: Floats,
+) -> None:
+    """Allow for bridged gaps in the curves' standard `errors`."""
+    for s in which:
+        points, own = _questions(queries, s, errors)
+        curve = _last_pass(series_at(rows, s, work), settings, s)[0]
+        widen(find_bridges(curve, points), points, noise[s], own)
 
 
 @kernel

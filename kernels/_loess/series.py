@@ -4,12 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import Floats, kernel, step
+from .._bridges import cross
+from .._jit import Floats, kernel, portable, step
 from .._linking import routine
 from .curve import evaluate_into
+from .gaps import evaluate_bridged, find_bridges
 from .robust import robust_passes
 from .scores import Scores, score_rows, unit_of
-from .windows import LEAST_WEIGHT, TiedGroups, Window, at_rows, merge_ties, weight_at, window_of
+from .windows import (
+    LEAST_WEIGHT,
+    LocalCurve,
+    TiedGroups,
+    at_rows,
+    merge_ties,
+    weight_at,
+    window_of,
+)
 
 WORK_PER_ROW = 5  # The usable x, y and w; the fit and reach of their groups.
 
@@ -22,12 +32,6 @@ class UsableSeries(NamedTuple):
     groups: TiedGroups
     given: tuple[Floats, Floats, Floats]  # x, y and w of every row.
     spare: Floats  # Two values for each row.
-
-
-class LocalCurve(NamedTuple):
-    groups: TiedGroups  # With the weights of the last robust pass.
-    window: Window
-    degree: int
 
 
 class SeriesFit(NamedTuple):
@@ -75,6 +79,11 @@ def read_series(x: Floats, y: Floats, w: Floats, work: Floats) -> UsableSeries:
     return UsableSeries(kept_x, kept_y, kept_w, unit, groups, (x, y, w), work[3 * x.size :])
 
 
+@portable
+def domain_of(series: UsableSeries) -> tuple[float, float]:
+    return series.given[0][0], series.given[0][-1]
+
+
 @routine
 def smooth(series: UsableSeries, span: float, degree: int, robust: int) -> SeriesFit:
     """Fit and score a series that has two or more groups."""
@@ -84,9 +93,12 @@ def smooth(series: UsableSeries, span: float, degree: int, robust: int) -> Serie
     evaluate_into(groups, window, degree, groups.x, 0, fit, reach)
     if robust:
         groups, last = robust_passes(y, w, groups, window, degree, robust, fit)
+    curve = LocalCurve(groups, window, degree, domain_of(series))
+    if last is not w:  # Rejected rows leave gaps.
+        cross(find_bridges(curve, groups.x), groups.x, 0, fit)
     fit, reach, unit = at_rows(fit, groups.starts), at_rows(reach, groups.starts), unit_of(y)
     scores = score_rows(y, w, fit, reach, unit)
-    return SeriesFit(LocalCurve(groups, window, degree), fit, reach, last, scores, unit)
+    return SeriesFit(curve, fit, reach, last, scores, unit)
 
 
 @kernel
@@ -102,6 +114,16 @@ def scatter(y: Floats, w: Floats, values: Floats, factors: Floats, gap: float, o
             out[row], used = values[used] * weight_at(factors, used), used + 1
         else:
             out[row] = gap
+
+
+@kernel
+def usable_values(y: Floats, w: Floats, values: Floats) -> Floats:
+    """The `values` of the usable rows."""
+    kept, used = np.empty(y.size), 0
+    for row in range(y.size):
+        kept[used] = values[row]
+        used += int(_is_usable(y, w, row))
+    return kept[:used]
 
 
 @kernel
@@ -123,13 +145,13 @@ def _fill_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
 @routine
 def give_fitted(series: UsableSeries, smoothed: SeriesFit, out: Floats) -> None:
     """The curve at every row, usable or not."""
-    (x, y, w), (groups, window, degree) = series.given, smoothed.curve
+    x, y, w = series.given
     scatter(y, w, smoothed.fitted, w[:0], np.nan, out)
     count = x.size - series.x.size
     if count:
         points, fit = np.empty(count), np.empty(count)
         _gather_gaps(y, w, x, points)
-        evaluate_into(groups, window, degree, points, 0, fit, np.empty(count))
+        evaluate_bridged(smoothed.curve, points, 0, fit)
         _fill_gaps(y, w, fit, out)
 
 

@@ -39,6 +39,13 @@ class Window(NamedTuple):
     size: int  # No window holds more groups than this.
 
 
+class LocalCurve(NamedTuple):
+    groups: TiedGroups  # With the weights of the last robust pass.
+    window: Window
+    degree: int
+    domain: tuple[float, float]  # The least and greatest x of all rows, usable or not.
+
+
 @step
 def weight_at(w: Floats, row: int) -> float:
     return w[np.uint64(row)] if w.size else 1.0

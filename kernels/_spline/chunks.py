@@ -10,7 +10,7 @@ from .._jit import Floats, kernel
 from .._lanes import LANES
 from .bridge import compose
 from .join import get_bridge, summarise, walk
-from .series import SERIES, Rows, Series, set_units
+from .series import NEIGHBOURS, SERIES, Rows, Series, set_units
 from .sweep import finish
 from .tiles import FIELDS, LEFT, RIGHT, Plan, make_plan, place
 
@@ -18,8 +18,18 @@ _BRIDGE_FIELDS = LEFT // LANES
 _LEFT, _RIGHT = slice(LEFT // LANES, RIGHT // LANES), slice(RIGHT // LANES, RIGHT // LANES + 5)
 
 
-def merge_surveys(chunks: Series) -> Series:
-    """From the surveys of consecutive chunks, that of their series."""
+def outer_x(rows: Rows) -> Floats:
+    """The x of a chunk's first and last few usable rows, with NaNs in place of any others."""
+    x = rows.x[~np.isnan(rows.y) & (rows.w > 0 if rows.w.size else True)]
+    return (
+        x
+        if x.size <= 2 * NEIGHBOURS
+        else np.r_[x[:NEIGHBOURS], [np.nan] * NEIGHBOURS, x[-NEIGHBOURS:]]
+    )
+
+
+def merge_surveys(chunks: Series, outer: Floats) -> Series:
+    """From the surveys of consecutive chunks and all their `outer_x`, that of their series."""
     chunks, merged = chunks[chunks["used"] > 0], np.zeros(1, SERIES)
     if not chunks.size:
         return merged
@@ -32,6 +42,8 @@ def merge_surveys(chunks: Series) -> Series:
         one[field] = chunks[field].max()
     one["distinct"] -= np.count_nonzero(gaps == 0)
     one["x_gap"] = gaps[gaps > 0].min(initial=one["x_gap"])
+    runs = outer[NEIGHBOURS:] - outer[:-NEIGHBOURS]
+    one["x_run"] = runs[runs > 0].min(initial=one["x_run"])
     one["y_centre"] = chunks["y_centre"][chunks["w_unit"].argmax()]
     with np.errstate(all="ignore"):
         set_units(one)

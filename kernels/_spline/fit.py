@@ -1,7 +1,5 @@
 """Whole fits: choosing lam, then choosing the solver."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._jit import Floats, kernel, portable
@@ -43,16 +41,6 @@ def finish_search(rows: Rows, series: Series, search: Search, k: Floats, work: F
     while k.size:
         totals = sweep(rows, series, k, wanted_by(search.goal), np.empty(0), work)
         k = continue_search(search, series, k, totals)
-    return search
-
-
-def drive_search(
-    series: Series, goal: int, target: float, totals_of: Callable[[Floats], Floats]
-) -> Search:
-    """A whole search whose totals come from elsewhere than one array in memory."""
-    search, k = begin_search(series, goal, target)
-    while k.size:
-        k = continue_search(search, series, k, totals_of(k))
     return search
 
 

@@ -33,6 +33,8 @@ _NODES = 7
 _ROUNDING = 1e-13  # Log scores that differ by less are equal.
 _EXACT_FIT = 1e-28  # A smaller score is rounding error.
 _INTERPOLATING = 0.9  # df / n
+_PLATEAU = 9.0  # In log lam. It takes gaps that differ by a factor of about 1,000.
+_SAME_DF = 1e-5  # Fits this close are one, and only rounding orders their scores.
 
 
 @step
@@ -70,13 +72,28 @@ def _is_dip(path: Floats, j: int) -> bool:
 
 
 @step
-def _interpolates(path: Floats, j: int, used: float) -> bool:
-    at_end = path[j, PATH_DF] > path[-1, PATH_DF] - 0.5
-    return path[j, PATH_DF] > (0.5 if at_end else _INTERPOLATING) * used  # type: ignore[no-any-return]
+def _most_proper_df(path: Floats, one: Any) -> float:
+    """Beyond this df a fit nearly interpolates, or tells apart x that differ only by rounding.
+
+    The latter shows as a long stretch of lam with one df, where the fit passes through each tight
+    cluster of a few x.
+    """
+    most, first = _INTERPOLATING * one["used"], 1
+    if path[-1, PATH_DF] - 0.5 > 0.5 * one["used"]:
+        most = min(most, path[-1, PATH_DF] - 0.5)
+    elif path[-1, PATH_DF] > 0.5 * one["used"]:
+        most = 0.5 * one["used"]
+    for j in range(2, len(path) - 1):
+        while path[j, PATH_DF] - path[first, PATH_DF] > 0.1:
+            first += 1
+        df = path[j, PATH_DF]
+        if path[first, LOG_LAM] - path[j, LOG_LAM] > _PLATEAU and df > 4.5 + 0.15 * one["distinct"]:
+            most = min(most, df + 0.2)
+    return most  # type: ignore[no-any-return]
 
 
 @step
-def _winner(path: Floats, used: float) -> int:
+def _winner(path: Floats, most_df: float) -> int:
     """The lowest proper minimum, unless one that nearly interpolates clearly predicts better.
 
     GCV at interpolation rests on the closest pair of rows, and is often the lowest by chance. Data
@@ -85,7 +102,7 @@ def _winner(path: Floats, used: float) -> int:
     proper = rough = -1
     for j in range(len(path)):
         if _is_dip(path, j):
-            if j and _interpolates(path, j, used):
+            if j and path[j, PATH_DF] > most_df:
                 if rough < 0 or path[j, VALUE] < path[rough, VALUE] - _ROUNDING:
                     rough = j
             elif proper < 0 or path[j, VALUE] < path[proper, VALUE] - _ROUNDING:
@@ -107,6 +124,8 @@ def _refine(path: Floats, j: int, nodes: Floats, values: Floats) -> tuple[float,
     """For the dip at j, its minimum and True, or else the log lam to try next and False."""
     t, end = path[j, LOG_LAM], len(path) - 1
     if j == 0 or j == end or not _depth(path, j) > _ROUNDING:
+        return t, True
+    if path[j + 1, PATH_DF] - path[j - 1, PATH_DF] < _SAME_DF:
         return t, True
     if j == 1:
         return t + 2.0, False
@@ -139,14 +158,14 @@ def _refine(path: Floats, j: int, nodes: Floats, values: Floats) -> tuple[float,
 
 
 @step
-def _decide(path: Floats, used: float, nodes: Floats, values: Floats) -> tuple[float, bool]:
+def _decide(path: Floats, most_df: float, nodes: Floats, values: Floats) -> tuple[float, bool]:
     """Refine the winner, then any dip that might yet turn out lower."""
-    best = _winner(path, used)
+    best = _winner(path, most_df)
     answer = path[best, LOG_LAM]
     for turn in range(len(path) - 1):
         j = turn if turn else best
         if turn:
-            if j == best or not _is_dip(path, j) or _interpolates(path, j, used):
+            if j == best or not _is_dip(path, j) or path[j, PATH_DF] > most_df:
                 continue
             # On the score's own scale, where the dip from an isolated row is a parabola too.
             if 0.3 * np.expm1(_depth(path, j)) < -np.expm1(path[best, VALUE] - path[j, VALUE]):
@@ -178,7 +197,7 @@ def next_minimum(search: Search, series: Series, k: Floats, totals: Floats) -> F
         if path[0, VALUE] < np.log(2.0 * _EXACT_FIT):
             t, settled = np.inf, True
         else:
-            t, settled = _decide(path, one["used"], nodes, values)
+            t, settled = _decide(path, _most_proper_df(path, one), nodes, values)
         if settled or len(path) == search.path.shape[1]:
             search.lam[s] = 0.0 if len(path) > 1 and t <= path[-1, LOG_LAM] else np.exp(t)
         else:

@@ -11,7 +11,7 @@ import numpy as np
 from .._jit import Floats, Ints, kernel, step
 from .sweep import DF, LOG_DET, LOO_RSS, PENALTY, RSS, SLACK
 
-LOOCV, GCV, REML, TARGET_DF = range(4)
+LOOCV, GCV, REML, TARGET_DF, MALLOWS = range(5)
 
 # Columns of the path. Searches work in the log of lam, and on `VALUE`, a function of the totals
 # that is close to a polynomial in it.
@@ -46,6 +46,8 @@ def score(one: Any, totals: Floats, criterion: int, line_log_det: float) -> floa
         # The restricted likelihood with sigma profiled out, to the power -2 / (n - 2).
         squares = totals[RSS] + totals[PENALTY]
         squares *= np.exp((totals[LOG_DET] - line_log_det) / (one["used"] - 2))
+    elif criterion == MALLOWS:
+        squares = totals[RSS] + one["price"] * totals[DF]
     else:
         squares = totals[LOO_RSS]
     return squares / one["weight"]  # type: ignore[no-any-return]
@@ -62,6 +64,18 @@ def record(search: Search, s: int, k: float, totals: Floats, value: float, loocv
     path[at, LOG_LAM], path[at, PATH_DF] = log_lam, totals[DF]
     path[at, VALUE], path[at, PATH_LOOCV] = value, loocv
     search.tried[s] += 1
+
+
+@kernel
+def chosen_df(search: Search) -> Floats:
+    """The df of each series' trial that is nearest to its answer; NaN where there is none."""
+    df = np.empty(search.lam.size)
+    for s in range(df.size):
+        path, log_lam, nearest = search.path[s], np.log(search.lam[s]), 0
+        for j in range(1, search.tried[s]):
+            nearest += int(log_lam < 0.5 * (path[j - 1, LOG_LAM] + path[j, LOG_LAM]))
+        df[s] = path[nearest, PATH_DF] if search.tried[s] else np.nan
+    return df
 
 
 @step

@@ -39,10 +39,11 @@ _SURVEYED = [  # Of the rows of positive weight, in the user's units.
     "x_run",  # The least span above 0 of a few neighbours.
 ]
 _DERIVED = ["x_unit", "y_unit", "weight", "least_weight", "least_gap", "least_spacing"]
-SERIES = np.dtype([(n, np.int64) for n in _PLACE] + [(n, float) for n in _SURVEYED + _DERIVED])
+_FLOATS = [*_SURVEYED, *_DERIVED, "price"]  # The price of a df in Cp, if that is the criterion.
+SERIES = np.dtype([(n, np.int64) for n in _PLACE] + [(n, float) for n in _FLOATS])
 Series = NDArray[Any]  # Of SERIES records.
 
-_NEIGHBOURS = 8
+NEIGHBOURS = 8
 _LEAST_UNIT = 1e-290
 _LEAST_LAM = 1e-120  # Its square, and the inverse of that, must stay in range.
 
@@ -86,14 +87,14 @@ def set_units(one: Any) -> None:
     one["x_unit"], one["y_unit"] = span, 0.5 * one["y_high"] - 0.5 * one["y_low"] + _LEAST_UNIT
     one["weight"], one["least_weight"] = one["w_sum"] / one["w_unit"], one["w_low"] / one["w_unit"]
     one["least_gap"] = one["x_gap"] / span
-    one["least_spacing"] = (run / _NEIGHBOURS if run < np.inf else one["x_gap"]) / span
+    one["least_spacing"] = (run / NEIGHBOURS if run < np.inf else one["x_gap"]) / span
 
 
 @step
 def _survey_rows(rows: Rows, one: Any, y: Floats) -> int:
     """Fill in the survey, and return the heaviest row."""
     x = rows.x[one["x_first"] : one["x_first"] + one["count"]]
-    used = distinct = heaviest = 0
+    used = distinct = heaviest = behind = 0
     weight = most_w = 0.0
     least_w = least_gap = least_run = low = np.inf
     start, previous, high = np.inf, -np.inf, -np.inf
@@ -105,7 +106,11 @@ def _survey_rows(rows: Rows, one: Any, y: Floats) -> int:
             if w > most_w:
                 most_w, heaviest = w, i
             gap = x[i] - previous
-            run = x[i] - x[i - _NEIGHBOURS] if i >= _NEIGHBOURS else 0.0
+            run = 0.0
+            if used >= NEIGHBOURS:
+                while used < i and not weight_of(rows, one, behind) > 0.0:
+                    behind += 1
+                run, behind = x[i] - x[np.uint64(behind)], behind + 1
             used, distinct = used + 1, distinct + (gap > 0.0)
             weight, previous = weight + w, x[i]
             least_w = w if w < least_w else least_w

@@ -27,8 +27,8 @@ from .tiles import (
     tile_count,
 )
 
-# What to work out besides the scores. The last three fill `out`, a row for each row of y.
-SCORES, LIKELIHOOD, FITTED, LEVERAGE, DERIVATIVES = range(5)
+# What to work out besides the scores. The last four fill `out`, a row for each row of y.
+SCORES, LIKELIHOOD, FITTED, LEVERAGE, VARIANCE, DERIVATIVES = range(6)
 
 # The totals, in the kernels' units. SLACK is the sum of 1 - leverage. The last two, which only
 # LIKELIHOOD fills, are lam * integral(g''^2) and the log determinant of REML, up to a constant.
@@ -94,6 +94,8 @@ def _sweep_leftward(work: Floats, length: int, board: Floats, at: int, want: int
             store(work, result, g)
         elif want == LEVERAGE:
             store(work, result, leverage)
+        elif want == VARIANCE:
+            store(work, result, meet(left, right)[1] * inverse)
         elif want == DERIVATIVES:
             slope = slope_moment(left, right, w, y) * inverse
             second, third = bend(right, g, 0.0 - slope)

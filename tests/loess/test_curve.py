@@ -17,6 +17,11 @@ def wave(n, seed=0, noise=0.3, cycles=1.5):
     return x, np.sin(2 * np.pi * cycles * x) + noise * rng.standard_normal(n)
 
 
+def local_polynomial(fit, points):
+    """The fit before any gap is bridged."""
+    return fit._smoother.predict(fit._groups, points)
+
+
 def assert_precise(fit, x, y, w, rows):
     slopes, used = fit(x[rows], deriv=1), fit.robustness_weights * w
     for row, slope in zip(rows, slopes, strict=True):
@@ -38,7 +43,7 @@ def test_hard_layouts_match_high_precision(layout, weighted):
     y = np.sin(np.arange(n) / 150) + 0.3 * rng.standard_normal(n)
     w = 10 ** rng.uniform(-12, 12, n) if weighted else np.ones(n)
     for span, degree in (0.006, 2), (0.06, 1), (0.3, 2), (0.5, 0), (0.6, 1), (1.0, 2), (3.0, 2):
-        fit = loess(x, y, span=span, degree=degree, weights=w if weighted else None)
+        fit = loess(x, y, span=span, degree=degree, weights=w if weighted else None, noise="white")
         assert np.isfinite(fit.fitted).all()
         assert_precise(fit, x, y, w, [0, *rng.integers(n, size=2), n - 1])
 
@@ -56,7 +61,9 @@ def test_a_stretch_of_zero_robustness_weight():
     y[1200:1700] += 40 * (-1.0) ** np.arange(500)
     fit = loess(x, y, span=0.2, robust=3)
     assert (fit.robustness_weights[1200:1700] == 0).mean() > 0.9
-    assert_precise(fit, x, y, np.ones(3000), range(1100, 1800, 50))
+    points = x[1100:1800:50].copy()
+    exact = [precise_fit(x, y, fit.robustness_weights, point, 0.2, 2)[0] for point in points]
+    assert_allclose(local_polynomial(fit, points), exact, rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("layout", ["uniform", "clusters", "gap"])
@@ -67,8 +74,11 @@ def test_prediction_anywhere_matches_high_precision(layout):
     points = rng.uniform(x.min() - np.ptp(x), x.max() + np.ptp(x), 400)
     points[:3] = rng.uniform(x.min(), x.max(), 3)
     expected = [precise_fit(x, y, np.ones(1500), point, 0.45, 2)[0] for point in points[:6]]
-    assert_allclose(fit(points)[:6], expected, rtol=1e-7, atol=1e-9)
-    assert_allclose([fit(point) for point in points[:6]], expected, rtol=1e-7, atol=1e-9)
+    assert_allclose(local_polynomial(fit, points)[:6], expected, rtol=1e-7, atol=1e-9)
+    in_a_gap = (layout != "uniform") & (x.min() < points[:6]) & (points[:6] < x.max())
+    for values in fit(points)[:6], np.array([fit(point) for point in points[:6]]):
+        assert np.abs(values[in_a_gap]).max(initial=0) < 1
+        assert_allclose(values[~in_a_gap], np.array(expected)[~in_a_gap], rtol=1e-7, atol=1e-9)
 
 
 @pytest.mark.parametrize("ties", [False, True])

@@ -25,7 +25,7 @@ def test_matches_r(case, wage):
     x = np.column_stack([data[name] for name in case["columns"]]).squeeze()
     y = np.asarray(data["wage" if on_wage else "y"])
     options = {name: case[name] for name in ("span", "degree", "robust")}
-    fit = loess(x, y, weights=data["w"] if case["weighted"] else None, **options)
+    fit = loess(x, y, weights=data["w"] if case["weighted"] else None, noise="white", **options)
     trace, sigma, t_df = case["statistics"]
     new, close = x[:4] * 1.013, {"rtol": 0, "atol": 1e-9 * y.std()}
     assert_allclose(fit.fitted[:8], case["fitted"], **close)

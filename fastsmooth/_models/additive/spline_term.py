@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._smooth.spline.curves import NO_WORK, Curves
+from ..._smooth.spline.curves import Curves
+from ..._smooth.sweeps import NO_WORK
 from ...kernels._jit import Floats
 from ...kernels._spline.fit import begin_search, choose_lam, finish_search, solve
 from ...kernels._spline.path import REML, TARGET_DF

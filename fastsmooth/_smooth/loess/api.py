@@ -29,6 +29,7 @@ def loess(
     criterion: str | None = None,
     degree: int = 2,
     robust: int = 0,
+    noise: str = "auto",
     weights: Any = None,
     varying: Any = None,
     normalize: bool = True,
@@ -47,9 +48,12 @@ def loess(
             and the bandwidth grows as `sqrt(span)`. For many series it may be an array with a
             value for each.
         df: Use the span whose trace is nearest to this. A straight line has 2.
-        criterion: With neither of those, choose the span by "loocv" (the default) or "gcv".
+        criterion: With neither of those, choose the span by "loocv" or "gcv". By default it is
+            LOOCV, unless the noise would mislead that.
         degree: Of the local polynomial: 0, 1 or 2.
         robust: The number of bisquare passes against outliers. Classic lowess has 3.
+        noise: "auto" allows for noise that is plainly correlated or unequal, in the smoothness and
+            the bands. "white" does not, nor does a named criterion. "correlated" gives the trend.
         weights: Each row's weight, inversely proportional to its variance.
         varying: Columns Z, for the model `y = b0(x) + Z b(x)` with one predictor x.
         normalize: Scale each of several predictors by its trimmed standard deviation.
@@ -65,7 +69,7 @@ def loess(
         `LoessFits`, or if y is a Dask array, a result whose `fitted` is one too.
     """
     given = {"span": span, "df": df, "criterion": criterion, "degree": degree, "robust": robust}
-    given |= {"shared": shared, "normalize": normalize, "exact": exact}
+    given |= {"noise": noise, "shared": shared, "normalize": normalize, "exact": exact}
     if varying is None and width_of(x) <= 1:
         return smooth(_SOLVERS, x, y, weights, axis, dim, by, **given)
     options = read_options("loess", Route.TABLE, given)

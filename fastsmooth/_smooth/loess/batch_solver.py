@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...kernels._jit import Floats, Ints
 from ...kernels._loess import many
 from ...kernels._loess.band import apply_each, find_operator, is_whole
 from ...kernels._loess.many import BatchRows, LocalSettings
-from ..fits import in_parts
+from ..parts import in_parts
 
 FIT_NS = 35.0  # For each row, roughly.
 _MOST_NS_PER_ROW = 50.0  # Dearer work goes in parts of fewer rows, so that Ctrl-C is soon seen.
@@ -25,6 +26,7 @@ class BatchSolver:
     def __init__(self, batch: Batch) -> None:
         places = batch.x_first, batch.y_first, batch.w_first, batch.count
         self.rows, self.size = BatchRows(batch.x, batch.y, batch.w, *places), batch.count.size
+        self.batch = batch
         table = np.empty((self.size, many.SURVEYED))
         self.run(many.survey_each, np.arange(self.size), 1.0, table)
         self.used, self.distinct = table[:, [many.USED, many.DISTINCT]].T.astype(np.int64)
@@ -39,6 +41,14 @@ class BatchSolver:
         for name in "used", "distinct", "w_unit", "w_sum", "alike":
             setattr(some, name, getattr(self, name)[which])
         return some
+
+    def without_outliers(self, which: Ints, settings: LocalSettings) -> Self:
+        """The same series, without the rows that robust passes reject; itself if there are none."""
+        if not settings.robust:
+            return self
+        rejected = self.fit(which, settings, many.BISQUARE)[1] == 0
+        kept = replace(self.batch, y=np.where(rejected, np.nan, self.batch.y))
+        return type(self)(kept) if rejected.any() else self
 
     def run(self, each: Callable[..., None], which: Ints, ns_per_row: Any, *args: Any) -> None:
         """Call a kernel of `many` for the series `which`, on threads."""

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..._data.inputs import is_plain, read_number
 from ..._data.sample import Sample, in_any_order
+from ...kernels._bridges import cross, widen
 from ...kernels._jit import Floats, Ints
-from ...kernels._loess.choice import span_by_df, span_by_robust_criterion
+from ...kernels._loess.choice import span_by_df, span_by_price, span_by_robust_criterion
 from ...kernels._loess.curve import (
     evaluate,
     evaluate_carefully,
@@ -18,11 +19,14 @@ from ...kernels._loess.curve import (
     nodes_for,
     plain_results,
 )
+from ...kernels._loess.gaps import find_bridges
 from ...kernels._loess.robust import robust_passes
-from ...kernels._loess.search import best_span
+from ...kernels._loess.scores import unit_of
+from ...kernels._loess.search import best_span, best_trial
 from ...kernels._loess.sums import sum_of_squares, variance_tree, variances
 from ...kernels._loess.tree import NODES, Tree, empty_tree, grow
 from ...kernels._loess.windows import (
+    LocalCurve,
     TiedGroups,
     at_rows,
     group_of_rows,
@@ -31,7 +35,12 @@ from ...kernels._loess.windows import (
     row_count,
     window_of,
 )
+from ...kernels._queries import Queries, for_one_series
+from ...kernels._spline.series import Rows, whole
+from ..noise.sharing import may_follow_noise, overrules, price_of, survey_noise
 from ..options import Options
+from ..sweeps import NO_WORK, MemorySweeps
+from .noise import BIAS_ALLOWANCE, per_weight, with_bias
 from .result import LocalFit, Setup
 from .smoother import LocalSmoother, scaled_weights
 
@@ -88,7 +97,13 @@ class CurveSmoother(LocalSmoother):
         return variances(self._tree_of_weights, self.window, self.degree, self.groups.x)
 
     def variance(self, points: Floats) -> Floats:
-        tree = self._tree_of_weights
+        return self.variance_from(self._tree_of_weights, points)
+
+    def tree_of_variances(self, ratios: Floats) -> Tree:
+        """For `variance_from`, if each row's variance is its ratio over its prior weight."""
+        return variance_tree(self.groups, self.window, self.w, self.bisquare() * ratios)
+
+    def variance_from(self, tree: Tree, points: Floats) -> Floats:
         return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
 
     def _sum_of_squares(self) -> float:
@@ -108,6 +123,19 @@ class LoessFit(LocalFit):
 
     _smoother: CurveSmoother
     _last: CurveSmoother
+    _bias_allowance = BIAS_ALLOWANCE
+
+    def __init__(self, sample: Sample, smoother: CurveSmoother, setup: Setup) -> None:
+        super().__init__(sample, smoother, setup)
+        if self._last is not smoother:  # Rejected rows leave gaps.
+            self._groups = self._last.groups
+            cross(self._bridges, sample.x, 0, self._fitted)
+
+    @cached_property
+    def _bridges(self) -> Floats:
+        low, high = self._domain()
+        curve = LocalCurve(self._groups, self._smoother.window, self.degree, (low, high))
+        return find_bridges(curve, NO_WORK)
 
     @cached_property
     def _groups(self) -> TiedGroups:
@@ -130,38 +158,97 @@ class LoessFit(LocalFit):
         scalar = isinstance(x_new, float)
         if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1):
             point = x_new if scalar else x_new[0]
-            if self._sample.axis.is_identity and math.isfinite(point):
+            if self._sample.axis.is_identity and math.isfinite(point) and not self._bridges.size:
                 value = evaluate_one(point, int(deriv), *self._fields)
                 return np.float64(value) if scalar else np.array([value])
         return super().__call__(x_new, deriv)
 
     def se(self, x_new: Any = None) -> Any:
-        if x_new is not None or self._sample.left_out is not None:
+        simple = self._sample.left_out is None and self._ratios is None and not self._bridges.size
+        if x_new is not None or not simple:
             return super().se(x_new)
         # Finding sigma has mostly given these variances already.
-        errors = self._noise * np.sqrt(self._last.group_variance)
+        errors = self._error_scale * np.sqrt(self._last.group_variance)
         return self._sample.in_input_order(at_rows(errors, self._groups.starts))
+
+    def _sweeps(self) -> MemorySweeps:
+        return _sweeps_of_kept(self._sample, self._last)
+
+    @cached_property
+    def _tree_of_variances(self) -> Tree:
+        assert self._ratios is not None
+        return self._last.tree_of_variances(
+            with_bias(self._ratios.at(for_one_series(self._sample.x)))
+        )
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        if self._ratios is None:
+            errors = super()._standard_errors(queries)
+        else:
+            unit = self._last.variance_from(self._tree_of_variances, queries.points)
+            errors = self._scaled(np.sqrt(unit), queries)
+        widen(self._bridges, queries.points, self._error_scale[0], errors)
+        return errors
 
     def _curve(self, points: Floats, deriv: int) -> Floats:
         if points.size * _GROUPS_PER_POINT > self._groups.x.size:
-            return self._smoother.predict(self._groups, points, deriv)
-        out = plain_results(np.empty(points.size), np.empty(points.size))
-        window, order = self._smoother.window, np.argsort(points)
-        evaluate_carefully(self._tree, window, self.degree, points, order, deriv, out)
-        return out.fit
+            values = self._smoother.predict(self._groups, points, deriv)
+        else:
+            out = plain_results(values := np.empty(points.size), np.empty(points.size))
+            window, order = self._smoother.window, np.argsort(points)
+            evaluate_carefully(self._tree, window, self.degree, points, order, deriv, out)
+        cross(self._bridges, points, deriv, values)
+        return values
+
+
+def _sweeps_of_kept(sample: Sample, last: CurveSmoother) -> MemorySweeps:
+    """The rows that the last robust pass kept. Outliers would hide what the noise is like."""
+    y = sample.y if last.w is last.prior else np.where(last.w > 0, sample.y, np.nan)
+    rows = Rows(sample.x, y, sample.w)
+    return MemorySweeps(rows, whole(rows))
 
 
 def fit_curve(sample: Sample, options: Options) -> LoessFit:
     """Settle the span of one series, and fit it."""
     span, df, degree, robust = options.span, options.df, options.degree, options.robust
     w, weight_unit = scaled_weights(sample.w)
-    groups, trials = merge_ties(sample.x, sample.y, w), None
+    groups, setup = merge_ties(sample.x, sample.y, w), Setup(options, None, weight_unit)
     if df is not None:
         df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
         span = best_span(span_by_df(sample.y.size, groups, degree, df))
     elif span is None:
         gcv = options.criterion == "gcv"
         trials = span_by_robust_criterion(sample.x, sample.y, w, groups, degree, gcv, robust)
-        span = best_span(trials)
-    smoother = CurveSmoother(groups, w, span, degree)
-    return LoessFit(sample, smoother, Setup(options, trials, weight_unit))
+        setup = Setup(options, trials, weight_unit)
+        if options.guarded:
+            setup = _allow_for_noise(sample, groups, w, setup, trials)
+        assert setup.trials is not None
+        span = best_span(setup.trials)
+    return LoessFit(sample, CurveSmoother(groups, w, span, degree), setup)
+
+
+def _allow_for_noise(
+    sample: Sample, groups: TiedGroups, w: Floats, setup: Setup, trials: Floats
+) -> Setup:
+    """Search again by Cp, if shared noise has misled the `trials` of LOOCV."""
+    options, (span, df, _) = setup.options, trials[best_trial(trials)].tolist()
+    told = options.noise == "correlated"
+    if not (told or may_follow_noise(df, sample.y.size, groups.x.size)):
+        return setup
+    smoother = CurveSmoother(groups, w, span, options.degree)
+    last = smoother.robust(sample.y, options.robust)[1] if options.robust else smoother
+    sweeps = _sweeps_of_kept(sample, last)
+    findings = survey_noise(sweeps, np.ones(1, bool), told).findings
+    # A robust fit's bands are for the rows that its own passes keep.
+    setup = setup._replace(findings=None if options.robust else findings)
+    if not overrules(findings, df, told)[0]:
+        return setup
+    y = sweeps.rows.y
+    if options.robust:
+        kept = ~np.isnan(y)
+        y, w = y[kept], scaled_weights(w[kept] if w.size else w)[0]
+        groups = merge_ties(sample.x[kept], y, w)
+    price = per_weight(price_of(findings), sweeps.series)[0]
+    trials = span_by_price(y, w, groups, options.degree, price, findings["df"][0])
+    trials[:, 2] *= (unit_of(y) / unit_of(sample.y)) ** 2
+    return setup._replace(trials=trials, overruled=True)

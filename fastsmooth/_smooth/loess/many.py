@@ -12,9 +12,12 @@ from ...kernels._loess import many
 from ...kernels._loess.noise import MOST_GROUPS_FOR_EXACT_DF
 from ...kernels._queries import Queries
 from ..fits import Fits, report_unusable
+from ..noise.sharing import criterion_name
 from ..options import Options
+from ..sweeps import NO_WORK, MemorySweeps, sweeps_of
 from .batch_solver import FIT_NS, BatchSolver
 from .curve import LoessFit, fit_curve
+from .noise import BIAS_ALLOWANCE, with_bias
 from .smoother import noise_of, residual_trace_of
 from .spans import own_spans, shared_span
 
@@ -25,29 +28,31 @@ class LoessFits(Fits):
     """Local regressions of many series, each with a `span`. See `fastsmooth.loess`."""
 
     _highest_deriv = 1
+    _bias_allowance = BIAS_ALLOWANCE
 
     def __init__(self, batch: Batch, options: Options) -> None:
         if options.df is not None:
             options = options._replace(df=read_number(options.df, "df", options.degree + 1))
         self._batch, self._options, self._solver = batch, options, BatchSolver(batch)
-        self.degree, self.robust, self.criterion = options.degree, options.robust, options.criterion
+        self.degree, self.robust = options.degree, options.robust
         least = max(2, options.df or 0)
         usable = self._solver.distinct >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
         self._searched_alone = options.span is None and not options.shared
-        spans = np.where(usable, self._find_spans(np.flatnonzero(usable)), np.nan)
+        spans, overruled = self._find_spans(np.flatnonzero(usable))
+        spans = np.where(usable, spans, np.nan)
+        self.criterion = criterion_name(options.criterion, overruled)
         report_unusable(batch, usable & np.isnan(spans), "a span of NaN")
         self._local = many.LocalSettings(spans, options.degree, options.robust)
         self._which = np.flatnonzero(~np.isnan(spans))
         self._scores, self._unclaimed = self._solver.fit(self._which, self._local, many.FITTED)
 
-    def _find_spans(self, which: Ints) -> Any:
-        batch, span = self._batch, self._options.span
-        if self._searched_alone:
-            return own_spans(self._solver, which, self._options)
-        if span is None:
-            return shared_span(batch, self._solver, which, self._options)
-        return batch.for_each_series(span, "span")
+    def _find_spans(self, which: Ints) -> tuple[Any, Any]:
+        """The spans, and where shared noise overruled LOOCV."""
+        options = self._options
+        if options.span is not None:
+            return self._batch.for_each_series(options.span, "span"), np.False_
+        return (shared_span if options.shared else own_spans)(self._solver, which, options)
 
     def _shaped(self, values: Any) -> Any:
         return self._batch.per_series(values.copy())
@@ -81,7 +86,7 @@ class LoessFits(Fits):
 
     @property
     def sigma(self) -> Any:
-        return self._shaped(self._noise * np.sqrt(self._solver.w_unit))
+        return self._shaped(self._plain_sd * np.sqrt(self._solver.w_unit))
 
     @cached_property
     def robustness_weights(self) -> Any:
@@ -98,7 +103,7 @@ class LoessFits(Fits):
         )
 
     @cached_property
-    def _noise(self) -> Floats:
+    def _plain_sd(self) -> Floats:
         """`sigma` for a row of each series' largest weight."""
         solver, squares = self._solver, self._scores[:, many.MEAN_SQUARE].copy()
         if self.robust:
@@ -106,8 +111,16 @@ class LoessFits(Fits):
         noise = noise_of(squares * solver.w_sum, self._residual_trace, solver.used)
         return np.asarray(self._scores[:, many.UNIT] * noise)
 
-    @cached_property
-    def _residual_df(self) -> Floats:  # type: ignore[override]
+    def _textbook_sd(self) -> Floats:
+        return self._plain_sd
+
+    def _largest_weight(self) -> Floats:
+        return self._solver.w_unit
+
+    def _sweeps(self) -> MemorySweeps:
+        return sweeps_of(self._solver.without_outliers(self._which, self._local).batch)
+
+    def _textbook_df(self) -> Floats:
         solver, values = self._solver, self._residual_trace.copy()
         few, stand_in = solver.stand_ins(self._which, self._local.spans)
         few = few[solver.distinct[few] <= MOST_GROUPS_FOR_EXACT_DF]
@@ -135,8 +148,17 @@ class LoessFits(Fits):
     def _leverage(self) -> Floats:
         return self._at_rows(many.LEVERAGE)
 
-    def _ask(self, each: Any, which: Ints, ns: float, queries: Queries, *args: Any) -> Floats:
-        out, points = np.full(queries.bounds[-1], np.nan), np.diff(queries.bounds)
+    def _ask(
+        self,
+        each: Any,
+        which: Ints,
+        ns: float,
+        queries: Queries,
+        *args: Any,
+        out: Floats | None = None,
+    ) -> Floats:
+        out = np.full(queries.bounds[-1], np.nan) if out is None else out
+        points = np.diff(queries.bounds)
         which = which[points[which] > 0]
         ns_per_row = self._fit_ns + ns * points[which] / self._batch.count[which]
         self._solver.run(each, which, ns_per_row, self._local, queries, *args, out)
@@ -146,13 +168,22 @@ class LoessFits(Fits):
         return self._ask(many.evaluate_each, self._which, FIT_NS, queries, deriv)
 
     def _standard_errors(self, queries: Queries) -> Floats:
+        which, stand_in, ratios = self._which, np.arange(len(self)), NO_WORK
         if queries.shared and not self.robust:
-            few, stand_in = self._solver.stand_ins(self._which, self._local.spans)
-            table = self._ask(many.variances_each, few, _VARIANCE_NS, queries)
-            variances = table.reshape(len(self), queries.points.size)[stand_in].ravel()
-        else:
-            variances = self._ask(many.variances_each, self._which, _VARIANCE_NS, queries)
-        return np.asarray(np.sqrt(variances) * self._noise.repeat(np.diff(queries.bounds)))
+            equal = (
+                which if self._ratios is None else which[np.diff(self._ratios.bounds)[which] == 0]
+            )
+            stand_in = self._solver.stand_ins(equal, self._local.spans)[1]
+            which = which[stand_in[which] == which]
+        if self._ratios is not None:
+            ratios = with_bias(
+                self._ratios.at_rows(self._batch.x, self._batch.x_first, self._batch.count)
+            )
+        variances = self._ask(many.variances_each, which, _VARIANCE_NS, queries, ratios)
+        if queries.shared:
+            variances = variances.reshape(len(self), queries.points.size)[stand_in].ravel()
+        errors = self._scaled(np.sqrt(variances), queries)
+        return self._ask(many.widen_each, self._which, 0.0, queries, self._error_scale, out=errors)
 
     def _refit(self, s: int) -> LoessFit:
         options = self._options

@@ -11,7 +11,10 @@ from ..._data.sample import Sample
 from ...kernels._jit import Floats
 from ...kernels._loess.noise import pseudo_values
 from ...kernels._loess.scores import Scores, score_rows, unit_of
+from ...kernels._noise.verdict import Findings
+from ...kernels._queries import Queries
 from ..fit import Fit, make_path
+from ..noise.sharing import criterion_name
 from ..options import Options
 from .smoother import LocalSmoother, noise_of
 
@@ -20,6 +23,8 @@ class Setup(NamedTuple):
     options: Options
     trials: Floats | None  # Rows of span, df and score, if the span was searched for.
     weight_unit: float  # The smoother's weights are the user's over this.
+    overruled: bool = False  # Whether Cp chose in LOOCV's place.
+    findings: Findings | None = None
 
 
 class LocalFit(Fit):
@@ -39,7 +44,12 @@ class LocalFit(Fit):
     def __init__(self, sample: Sample, smoother: LocalSmoother, setup: Setup) -> None:
         self._sample, self._smoother, self._setup = sample, smoother, setup
         self.span, self.degree = smoother.span, smoother.degree
-        self.robust, self.criterion = setup.options.robust, setup.options.criterion
+        self._options, self._findings, self.robust = (
+            setup.options,
+            setup.findings,
+            setup.options.robust,
+        )
+        self.criterion = criterion_name(setup.options.criterion, np.bool_(setup.overruled))
         self._fitted, self._last = smoother.robust(sample.y, setup.options.robust)
 
     @cached_property
@@ -79,10 +89,10 @@ class LocalFit(Fit):
 
     @cached_property
     def sigma(self) -> float:  # type: ignore[override]
-        return self._noise * math.sqrt(self._setup.weight_unit)
+        return self._plain_sd * math.sqrt(self._setup.weight_unit)
 
     @cached_property
-    def _noise(self) -> float:
+    def _plain_sd(self) -> float:
         """`sigma` under the smoother's weights; NaN if no residual is left to estimate it from."""
         smoother = self._smoother
         scores, w = self._scores, smoother.w
@@ -96,12 +106,17 @@ class LocalFit(Fit):
     def _leverage(self) -> Floats:  # type: ignore[override]
         return self._smoother.leverage
 
-    @property
-    def _residual_df(self) -> float:  # type: ignore[override]
+    def _textbook_sd(self) -> float:
+        return self._plain_sd
+
+    def _textbook_df(self) -> float:
         return self._smoother.t_df
 
-    def _standard_error(self, points: Floats) -> Floats:
-        return self._noise * np.sqrt(self._last.variance(points))
+    def _largest_weight(self) -> float:
+        return self._setup.weight_unit
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        return self._scaled(np.sqrt(self._last.variance(queries.points)), queries)
 
     def _settings(self) -> str:
         robust = f", robust={self.robust}" if self.robust else ""

@@ -1,11 +1,10 @@
 """The spans of many series: one for each, or one for all."""
 
 import math
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from ..._data.batch import Batch
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess import many
 from ...kernels._loess.choice import MOST_ROWS_UNBINNED, full_range
@@ -14,36 +13,68 @@ from ...kernels._loess.search import (
     MOST_TRIALS,
     advance_searches,
     best_span,
+    best_trial,
     next_span,
 )
-from ..fits import in_parts
+from ..noise.sharing import (
+    may_follow_noise,
+    overrules,
+    pooled_prices,
+    price_of,
+    survey_in_parts,
+    was_misled,
+)
 from ..options import Options
+from ..parts import in_parts
+from ..sweeps import sweeps_of
 from .batch_solver import FIT_NS, BatchSolver
+from .noise import per_weight
 from .search import meet_df, minimise, without_outliers
 
 _FEWEST_TOGETHER = 16
 _SERIES_TOGETHER, _ROWS_TOGETHER = 512, 200_000  # One thread takes up to the larger of these.
 
 
-def own_spans(solver: BatchSolver, which: Ints, options: Options) -> Floats:
-    """The span that each of the series `which` would choose alone."""
+def own_spans(solver: BatchSolver, which: Ints, options: Options) -> tuple[Floats, Any]:
+    """The span that each of the series `which` would choose alone, and where Cp chose it."""
     settings = LocalSettings(np.full(solver.size, np.nan), options.degree, options.robust)
     if options.df is not None:
         few, stand_in = solver.stand_ins(which, np.zeros(solver.size))
         solver.run(many.meet_df_each, few, 5 * FIT_NS, settings, options.df)
-        return settings.spans[stand_in]
+        return settings.spans[stand_in], np.False_
     ns_per_row = (60 + (120 + 4 * options.robust) * bool(options.robust)) * FIT_NS
     alike = which[solver.alike[which] & (solver.used[which] <= MOST_ROWS_UNBINNED)]
+    rest, df = which, np.full(solver.size, np.nan)
     if not options.robust and alike.size >= _FEWEST_TOGETHER:
-        _choose_in_parts(solver, alike, options, settings.spans)
-        which = which[np.isnan(settings.spans[which])]
-    solver.run(many.choose_each, which, ns_per_row, settings, options.criterion == "gcv")
-    return settings.spans
+        _choose_in_parts(solver, alike, options, settings.spans, df)
+        rest = which[np.isnan(settings.spans[which])]
+    solver.run(many.choose_each, rest, ns_per_row, settings, options.criterion == "gcv", df)
+    overruled = _allow_for_noise(solver, settings, df, options) if options.guarded else np.False_
+    return settings.spans, overruled
 
 
-def _choose_in_parts(solver: BatchSolver, alike: Ints, options: Options, out: Floats) -> None:
+def _allow_for_noise(
+    solver: BatchSolver, settings: LocalSettings, df: Floats, options: Options
+) -> Any:
+    """Replace the spans where shared noise misled LOOCV to this `df`, and say where that was."""
+    told = options.noise == "correlated"
+    doubtful = ~np.isnan(df) if told else may_follow_noise(df, solver.used, solver.distinct)
+    if not doubtful.any():
+        return np.False_
+    kept = solver.without_outliers(np.flatnonzero(doubtful), settings)
+    sweeps = sweeps_of(kept.batch)
+    findings = survey_in_parts(sweeps, doubtful, told)
+    overruled, prices = overrules(findings, df, told), per_weight(price_of(findings), sweeps.series)
+    which, pilot_df = np.flatnonzero(overruled), findings["df"].copy()
+    kept.run(many.price_each, which, 8 * FIT_NS, settings, prices, pilot_df)
+    return overruled
+
+
+def _choose_in_parts(
+    solver: BatchSolver, alike: Ints, options: Options, spans: Floats, df: Floats
+) -> None:
     def choose(part: slice) -> None:
-        out[alike[part]] = _choose_together(solver.subset(alike[part]), options)
+        spans[alike[part]], df[alike[part]] = _choose_together(solver.subset(alike[part]), options)
 
     count = solver.used[alike]
     total = int((count + 16).sum())
@@ -51,8 +82,8 @@ def _choose_in_parts(solver: BatchSolver, alike: Ints, options: Options, out: Fl
     in_parts(choose, count, 15 * FIT_NS, total // (2 * pairs) + 1)
 
 
-def _choose_together(solver: BatchSolver, options: Options) -> Floats:
-    """The spans of series that differ only in y; NaN for one that no span could score.
+def _choose_together(solver: BatchSolver, options: Options) -> tuple[Floats, Floats]:
+    """The spans and df of series that differ only in y; NaN for one that no span could score.
 
     Each follows its own search. The span that most are waiting for goes first, to share its band.
     """
@@ -68,25 +99,33 @@ def _choose_together(solver: BatchSolver, options: Options) -> Floats:
         table = solver.fit(turn, LocalSettings(spans, options.degree, 0))[0][turn]
         scores = many.criteria_of(table, solver.used[turn], gcv)
         advance_searches(trials, tried, turn, table[:, many.DF].copy(), scores, span_range, spans)
-    return -spans
+    chosen = (trials[:, :, 0] == -spans[:, None]) & (np.arange(trials.shape[1]) < tried[:, None])
+    return -spans, trials[np.arange(solver.size), chosen.argmax(axis=1), 1]
 
 
-def shared_span(batch: Batch, solver: BatchSolver, which: Ints, options: Options) -> float:
-    """The span that minimises the pooled criterion, or gives the nearest mean df."""
+def shared_span(solver: BatchSolver, which: Ints, options: Options) -> tuple[float, Any]:
+    """The span that minimises the pooled criterion or is nearest in mean df, and if Cp chose it."""
     if options.df is not None:
-        return _meet_mean_df(solver, which, options.df, options.degree)
+        return _meet_mean_df(solver, which, options.df, options.degree), np.False_
 
     def kept_rows(span: float) -> BatchSolver | None:
         settings = LocalSettings(np.full(solver.size, span), options.degree, options.robust)
-        rejected = solver.fit(which, settings, many.BISQUARE)[1] == 0
-        kept = BatchSolver(replace(batch, y=np.where(rejected, np.nan, batch.y)))
-        return kept if rejected.any() and kept.distinct[which].max() >= 2 else None
+        kept = solver.without_outliers(which, settings)
+        return kept if kept is not solver and kept.distinct[which].max() >= 2 else None
 
-    def search(some: BatchSolver) -> Floats:
-        return _minimise_pooled(some, which[some.distinct[which] >= 2], options)
+    def search(some: BatchSolver, prices: Floats | None = None) -> Floats:
+        return _minimise_pooled(some, which[some.distinct[which] >= 2], options, prices)
 
-    trials = search(solver)
-    return best_span(without_outliers(trials, kept_rows, search) if options.robust else trials)
+    trials = without_outliers(search(solver), kept_rows, search)
+    span, df, _ = trials[best_trial(trials)].tolist()
+    if options.guarded:
+        kept, told = kept_rows(span) or solver, options.noise == "correlated"
+        sweeps = sweeps_of(kept.batch)
+        if (prices := pooled_prices(sweeps, df, told)) is not None:
+            calm = search(kept, per_weight(prices, sweeps.series))
+            if told or was_misled(df, calm[best_trial(calm), 1]):
+                return best_span(calm), np.True_
+    return span, np.False_
 
 
 def _plain_scores(solver: BatchSolver, which: Ints, span: float, degree: int) -> Floats:
@@ -103,7 +142,10 @@ def _meet_mean_df(solver: BatchSolver, which: Ints, df: float, degree: int) -> f
     return best_span(meet_df(mean_df, int(solver.used[which].max()), degree + 1, df))
 
 
-def _minimise_pooled(solver: BatchSolver, which: Ints, options: Options) -> Floats:
+def _minimise_pooled(
+    solver: BatchSolver, which: Ints, options: Options, prices: Floats | None
+) -> Floats:
+    """A series that has a price above 0 is scored by Cp."""
     gcv, used = options.criterion == "gcv", solver.used[which]
     table = _plain_scores(solver, which, 1.0, options.degree)
     widest, shares = many.criteria_of(table, used, gcv), _shares(solver, which, table)
@@ -112,6 +154,9 @@ def _minimise_pooled(solver: BatchSolver, which: Ints, options: Options) -> Floa
     def trial(span: float) -> tuple[float, float]:
         own = table if span == 1 else _plain_scores(solver, which, span, options.degree)
         scores = many.criteria_of(own, used, gcv)
+        if prices is not None:
+            mallows = own[:, many.MEAN_SQUARE] + prices[which] * own[:, many.DF]
+            scores = np.where(prices[which] > 0, mallows, scores)
         # A series too short to be scored at this span must not rule it out for the others.
         return own[:, many.DF].mean(), float(shares @ np.where(scores < np.inf, scores, widest))
 

@@ -51,7 +51,7 @@ class VaryingFit(TableFit):
     def coefficient_band(self, x_new: Any = None, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise lower and upper limits for each of `coefficients(x_new)`."""
         return read_band(level).limits(
-            self.coefficients(x_new), self.coefficient_se(x_new), self._residual_df
+            self.coefficients(x_new), self.coefficient_se(x_new), self._textbook_df()
         )
 
     def _read_x(self, x_new: Any) -> Floats:
@@ -67,7 +67,7 @@ class VaryingFit(TableFit):
                 f"{names} from the others, so it is NaN there; a wider span may help.",
                 stacklevel=3,
             )
-        return self._noise * np.sqrt(out) if errors else out
+        return self._plain_sd * np.sqrt(out) if errors else out
 
     def __call__(self, x_new: Any = None, deriv: int = 0, *, varying: Any = None) -> Any:
         """`b0(x_new) + varying @ b(x_new)`; by default, at each row."""
@@ -105,7 +105,7 @@ class VaryingFit(TableFit):
         curves, band = self._coefficients(points, errors=False), None
         if level is not None:
             errors = self._coefficients(points, errors=True)
-            band = read_band(level).limits(curves, errors, self._residual_df)
+            band = read_band(level).limits(curves, errors, self._textbook_df())
         return plot_coefficients(ax, self._sample, self.names, points, curves, band)
 
 

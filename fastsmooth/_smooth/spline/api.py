@@ -24,6 +24,7 @@ def spline(
     lam: Any = None,
     df: float | None = None,
     criterion: str | None = None,
+    noise: str = "auto",
     weights: Any = None,
     axis: int | None = None,
     dim: Any = None,
@@ -41,7 +42,10 @@ def spline(
         lam: From 0, which interpolates, to infinity, which gives the least-squares line. For many
             series it may be an array with a value for each.
         df: In place of `lam`, the trace of the smoother: from 2 to the number of distinct x.
-        criterion: In place of both, what chooses `lam`: "loocv" (the default), "gcv" or "reml".
+        criterion: In place of both, what chooses `lam`: "loocv", "gcv" or "reml". By default it is
+            LOOCV, unless the noise would mislead that.
+        noise: "auto" allows for noise that is plainly correlated or unequal, in the smoothness and
+            the bands. "white" does not, nor does a named criterion. "correlated" gives the trend.
         weights: Inverse variances up to a factor, one for each x or for each value of y.
         axis: The axis of y that runs along x; by default 0.
         dim: The same by name, for an xarray DataArray. x may then be None, for its coordinate.
@@ -52,6 +56,5 @@ def spline(
         A `SplineFit` for one series and `SplineFits` for many. If y is a Dask array, a result
         whose `fitted` is one too; a single series must then be sorted by x.
     """
-    return smooth(
-        _SOLVERS, x, y, weights, axis, dim, by, lam=lam, df=df, criterion=criterion, shared=shared
-    )
+    given = {"lam": lam, "df": df, "criterion": criterion, "noise": noise, "shared": shared}
+    return smooth(_SOLVERS, x, y, weights, axis, dim, by, **given)

@@ -1,15 +1,17 @@
 """From the options to lam, for every route."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...kernels._jit import Floats
-from ...kernels._spline.path import GCV, LOOCV, REML, TARGET_DF, Search
-from ...kernels._spline.series import Series, to_kernel_lam
+from ...kernels._noise.verdict import Findings
+from ...kernels._spline.path import GCV, LOOCV, REML, TARGET_DF, Search, chosen_df
+from ...kernels._spline.series import to_kernel_lam
+from ..noise.sharing import may_follow_noise, overrules, survey_noise
 from ..options import Options
+from ..sweeps import Sweeps
 
 _CRITERIA = {"loocv": LOOCV, "gcv": GCV, "reml": REML}
 
@@ -18,6 +20,8 @@ class Choice(NamedTuple):
     lam: Floats  # For each series, in the kernels' units; NaN for one that has no fit.
     given: Any  # In the user's units, if it is known in those; else None.
     search: Search | None
+    overruled: Any = np.False_  # Where Cp chose in LOOCV's place.
+    findings: Findings | None = None  # Of the series whose noise had to be examined.
 
 
 def goal_of(options: Options) -> tuple[int, float]:
@@ -33,16 +37,30 @@ def given_lam(units: Any, lam: Any) -> Choice:
         return Choice(np.array(to_kernel_lam(units, lam), ndmin=1), lam, None)
 
 
-def choose_for_one(
-    series: Series, options: Options, search: Callable[[int, float], Search]
-) -> Choice:
-    """The lam of a single series. `search(goal, target)` runs a search on it."""
+def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
+    """The lam of each series, or of those in the mask `which`, by df or by a criterion."""
+    search, first = sweeps.search(*goal_of(options), which=which)
+    choice = Choice(search.lam, None, search)
+    if not options.guarded:
+        return choice
+    series, df, told = sweeps.series, chosen_df(search), options.noise == "correlated"
+    doubtful = ~np.isnan(df) if told else may_follow_noise(df, series["used"], series["distinct"])
+    if doubtful.any():
+        findings, pilot = survey_noise(sweeps, doubtful, told, first)
+        overruled = overrules(findings, df, told)
+        lam = np.where(overruled, findings["lam"], search.lam)
+        choice = Choice(lam, None, pilot if overruled.all() else search, overruled, findings)
+    return choice
+
+
+def choose_for_one(sweeps: Sweeps, options: Options) -> Choice:
+    """The lam of a single series."""
     if options.lam is not None:
-        return given_lam(series[0], options.lam)
-    found = search(*goal_of(options))
-    if options.df is not None and math.isnan(found.lam[0]):
-        raise _unmet(options.df, series[0]["distinct"])
-    return Choice(found.lam, None, found)
+        return given_lam(sweeps.series[0], options.lam)
+    choice = search_lams(sweeps, options)
+    if options.df is not None and math.isnan(choice.lam[0]):
+        raise _unmet(options.df, sweeps.series[0]["distinct"])
+    return choice
 
 
 def _unmet(df: float, distinct: float) -> ValueError:

@@ -1,106 +1,85 @@
-"""The smoothing spline of one long series in Dask arrays.
+"""The smoothing spline of one long series in Dask arrays."""
 
-Each pass over the data is a graph of its own, so no chunk is held from one pass to the next, and a
-lost worker costs only the tasks it was running.
-"""
-
-from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
 
 from ..._data.chunks import read_chunks
 from ..._data.inputs import read_numbers
 from ...kernels._jit import Floats
-from ...kernels._spline.chunks import join_chunks, merge_surveys
-from ...kernels._spline.fit import drive_search, wanted_by
-from ...kernels._spline.path import Search
-from ...kernels._spline.series import Series, flexibilities
-from ...kernels._spline.sweep import FITTED, LEVERAGE, SCORES
+from ...kernels._queries import Queries, for_one_series
+from ...kernels._spline.series import flexibilities
+from ...kernels._spline.sweep import FITTED, LEVERAGE, SCORES, VARIANCE
+from ..bands import read_band
+from ..noise.inference import Inference
+from ..noise.report import Noise
 from ..options import Options
 from . import chunk_tasks
+from .bridges import NO_BRIDGES, Bridges
 from .choice import choose_for_one
+from .chunk_sweeps import ChunkSweeps, Joined
+from .curves import with_unequal_noise
 from .scores import SplineScores
 
 
-class ChunkedSplineFit(SplineScores):
+class ChunkedSplineFit(SplineScores, Inference):
     """A spline whose `fitted`, `residuals` and `leverage` are Dask arrays.
 
     Making it reads the data twice, and twice more for each round of a search. The first use of
-    `df` or a score reads them once more.
+    `df` or a score reads them once more, and that of `noise`, `se` or `band` a few times.
     """
 
     def __init__(self, x: Any, y: Any, weights: Any, options: Options) -> None:
-        self._columns, self._axis, self._relabel = read_chunks(x, y, weights)
-        self._series = series = self._survey()
-        self._options, self._units = options, series[0]
-        self._choice = choose_for_one(series, options, self._search)
-        self._k = flexibilities(series, self._choice.lam)
-        self._ends = self._join(self._k)
-
-    def _search(self, goal: int, target: float) -> Search:
-        want = wanted_by(goal)
-        return drive_search(self._series, goal, target, lambda k: self._sum(k, self._join(k), want))
-
-    def _survey(self) -> Series:
-        """Check the order, and give each chunk the series' units and the x that precedes it."""
-        surveys, last_xs = zip(
-            *self._each_chunk(partial(chunk_tasks.survey, self._axis)), strict=True
-        )
-        chunks = np.concatenate(surveys)
-        self._filled = np.flatnonzero(chunks["count"])
-        firsts, lasts = chunks["x_before"][self._filled], np.take(last_xs, self._filled)
-        if (falls := np.flatnonzero(firsts[1:] < lasts[:-1])).size:
-            raise chunk_tasks.unsorted(f"at the start of chunk {self._filled[falls[0] + 1]}")
-        series = merge_surveys(chunks)
-        if series[0]["distinct"] < 2:
-            raise ValueError(
-                "x has fewer than two distinct values among the usable rows; a curve needs two."
-            )
-        self._chunks = series.repeat(chunks.size)
-        self._chunks["count"] = chunks["count"]
-        self._chunks["x_before"][self._filled] = np.append(firsts[0], lasts[:-1])
-        return series
-
-    def _map(self, function: Callable[..., Any], *tables: Any, **layout: Any) -> Any:
-        """`function(chunk number, *its rows of the tables, x, y, weights)` for each chunk."""
-        rows = [da.from_array(np.arange(self._columns[0].npartitions), chunks=1)]
-        rows += [da.from_array(_boxed(table), chunks=1, name=False) for table in tables]
-        pairs = [item for array in rows + self._columns for item in (array, "i")]
-        call = partial(_unboxing, function, len(rows))
-        return da.blockwise(call, "i", *pairs, align_arrays=False, token="spline", **layout)
-
-    def _each_chunk(
-        self, function: Callable[..., Any], *tables: Any, only: Any = slice(None)
-    ) -> list[Any]:
-        layout = {"adjust_chunks": {"i": 1}, "meta": np.empty(0, object)}
-        return list(self._map(partial(_boxing, function), *tables, **layout).blocks[only].compute())
-
-    def _join(self, k: Floats) -> Floats:
-        bridges = self._each_chunk(
-            partial(chunk_tasks.summarise, self._axis, k), self._chunks[:, None]
-        )
-        joined = join_chunks(np.array([bridges[at] for at in self._filled]))
-        ends = np.zeros((len(bridges), *joined.shape[1:]))
-        ends[self._filled] = joined
-        return ends
-
-    def _sum(self, k: Floats, ends: Floats, want: int) -> Floats:
-        totals = self._each_chunk(
-            partial(chunk_tasks.score, self._axis, k, want), self._chunks[:, None], ends
-        )
-        return np.asarray(np.sum([totals[at] for at in self._filled], axis=0))
-
-    def _per_row(self, want: int) -> Any:
-        finish = partial(chunk_tasks.finish, self._axis, self._k, want)
-        layout = {"adjust_chunks": {"i": self._columns[1].chunks[0]}, "meta": np.empty(0)}
-        return self._map(finish, self._chunks[:, None], self._ends, **layout)
+        self._data = read_chunks(x, y, weights)
+        self._source = ChunkSweeps(self._data)
+        self._options, self._units = options, self._source.series[0]
+        self._choice = choose_for_one(self._source, options)
+        self._findings = self._choice.findings
+        self._joined = self._source.join(flexibilities(self._source.series, self._choice.lam))
 
     @cached_property
     def _totals(self) -> Floats:  # type: ignore[override]
-        return np.asarray(self._sum(self._k, self._ends, SCORES)[0, 0])
+        return np.asarray(
+            self._source.add_up(partial(chunk_tasks.score, SCORES), self._joined)[0, 0]
+        )
+
+    @cached_property
+    def _nudged(self) -> Joined:
+        return self._source.join(self._joined.k, self._ratios)
+
+    @cached_property
+    def _bridges(self) -> Bridges:
+        wander = self._wander()
+        return NO_BRIDGES if wander is None else self._source.bridges(self._joined, wander)
+
+    def _fitted_rows(self) -> Any:
+        complete = self.n == self._source.chunks["count"].sum()
+        return self._source.per_row(self._joined, FITTED, NO_BRIDGES if complete else self._bridges)
+
+    def _curve(self, queries: Queries) -> Floats:
+        return self._bridges.cross(
+            queries, 0, self._source.at_points(self._joined, FITTED, queries.points)
+        )
+
+    def _sweeps(self) -> ChunkSweeps:
+        return self._source
+
+    def _flat_df(self) -> Floats:
+        return np.array([self.df])
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        variances = self._source.at_points(self._joined, VARIANCE, queries.points)
+        if self._ratios is not None:
+            nudged = self._source.at_points(self._nudged, VARIANCE, queries.points)
+            variances = with_unequal_noise(variances, nudged)
+        return self._bridges.widen(
+            queries, self._error_scale, self._scaled(np.sqrt(variances), queries)
+        )
+
+    def _answer(self, answer: Any, x_new: Any) -> Any:
+        points = self._data.axis.read(x_new, "x_new")
+        return answer(for_one_series(points.flatten())).reshape(points.shape)[()]
 
     @property
     def n(self) -> int:
@@ -115,51 +94,44 @@ class ChunkedSplineFit(SplineScores):
     @cached_property
     def fitted(self) -> Any:
         """The curve at each row; NaN only where x is missing."""
-        return self._relabel(self._per_row(FITTED))
+        return self._data.relabel(self._fitted_rows())
 
     @cached_property
     def residuals(self) -> Any:
         """`y - fitted`."""
-        y = self._columns[1].map_blocks(read_numbers, "y", meta=np.empty(0))
-        return self._relabel(y - self._per_row(FITTED))
+        y = self._data.columns[1].map_blocks(read_numbers, "y", meta=np.empty(0))
+        return self._data.relabel(y - self._fitted_rows())
 
     @cached_property
     def leverage(self) -> Any:
         """The diagonal of the smoother matrix; 0 for a row left out."""
-        return self._relabel(self._per_row(LEVERAGE))
+        return self._data.relabel(self._source.per_row(self._joined, LEVERAGE))
+
+    @property
+    def noise(self) -> Noise:
+        """What was found of the noise: its `kind`, `correlation`, and `sd(x_new)`."""
+        return Noise(self._noise_model, 1, np.ndarray.item, partial(self._answer, self._noise_sds))
 
     def __call__(self, x_new: Any) -> Any:
-        """The curve at `x_new`, as a NumPy array. Only the chunks around those points are read."""
-        points = self._axis.read(x_new, "x_new")
-        values, known = np.full(points.shape, np.nan), ~np.isnan(points)
-        starts = self._chunks["x_before"][self._filled[1:]]
-        owners = np.where(known, self._filled[starts.searchsorted(points)], -1)
-        if needed := np.unique(owners[known]).tolist():
-            own_points = [points[owners == at] for at in range(self._chunks.size)]
-            tables = self._chunks[:, None], self._ends, own_points
-            answers = self._each_chunk(
-                partial(chunk_tasks.predict, self._axis, self._k), *tables, only=needed
-            )
-            for at, answer in zip(needed, answers, strict=True):
-                values[owners == at] = answer
-        return values[()]
+        """The curve at `x_new`, as a NumPy array. Later calls read only the chunks around those."""
+        return self._answer(self._curve, x_new)
+
+    def se(self, x_new: Any) -> Any:
+        """The standard error of the curve at `x_new`."""
+        return self._answer(self._standard_errors, x_new)
+
+    def band(
+        self, x_new: Any, level: float = 0.95, kind: str = "confidence", weights: Any = None
+    ) -> tuple[Any, Any]:
+        """Pointwise lower and upper limits at `x_new`. See `SplineFit.band`."""
+        request, errors = read_band(level, kind, weights), self.se(x_new)
+        if kind == "prediction":
+            mean_weight = self._units["w_sum"] / self._units["used"]
+            errors = request.with_noise(errors, self.noise.sd(x_new), mean_weight)
+        return request.limits(self(x_new), errors, self._residual_df[0])
 
     def __repr__(self) -> str:
-        return (
-            f"ChunkedSplineFit(n={self.n}, chunks={self._chunks.size}, lam={self._user_lam():.5g})"
-        )
-
-
-def _boxed(items: Any) -> Any:
-    box = np.empty(len(items), object)
-    for at, item in enumerate(items):
-        box[at] = item
-    return box
-
-
-def _boxing(function: Callable[..., Any], *arguments: Any) -> Any:
-    return _boxed([function(*arguments)])
-
-
-def _unboxing(function: Callable[..., Any], boxes: int, *blocks: Any) -> Any:
-    return function(*(box[0] for box in blocks[:boxes]), *blocks[boxes:])
+        # Printing must not set off a first examination of the noise.
+        examined = self._findings is not None or "_noise_model" in vars(self)
+        settings = f"lam={self._user_lam():.5g}{self._noise_note() if examined else ''}"
+        return f"ChunkedSplineFit(n={self.n}, chunks={self._source.chunks.size}, {settings})"

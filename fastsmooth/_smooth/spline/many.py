@@ -9,22 +9,20 @@ from ..._data.batch import Batch
 from ...kernels._jit import Floats, Ints
 from ...kernels._queries import Queries
 from ...kernels._spline.fit import (
-    begin_search,
     choose_lam,
-    continue_search,
-    finish_search,
     level_ties,
     solve,
-    wanted_by,
 )
 from ...kernels._spline.minimise import first_grid
 from ...kernels._spline.replay import LONGEST_SERIES, find_gains, replay
-from ...kernels._spline.series import SERIES, Rows, Series, flexibilities, survey
-from ...kernels._spline.sweep import FITTED, SLACK, TOTALS, sweep
-from ..fits import Fits, in_parts, report_unusable
+from ...kernels._spline.series import Rows, Series, flexibilities
+from ...kernels._spline.sweep import FITTED, TOTALS
+from ..fits import Fits, report_unusable
 from ..options import Options
-from .choice import Choice, given_lam, goal_of
-from .curves import NO_WORK, Curves
+from ..parts import in_parts
+from ..sweeps import NO_WORK, FirstRound, MemorySweeps, sweeps_of
+from .choice import Choice, given_lam, goal_of, search_lams
+from .curves import Curves
 from .one import SplineFit
 from .scores import SplineScores
 from .shared import shared_lam
@@ -38,21 +36,20 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
     _highest_deriv = 3
 
     def __init__(self, batch: Batch, options: Options) -> None:
-        rows, series = Rows(batch.x, batch.y, batch.w), np.zeros(batch.count.size, SERIES)
-        for field in "x_first", "y_first", "w_first", "count":
-            series[field] = getattr(batch, field)
-        self._batch, self._options, self._units = batch, options, survey(rows, series)
+        sweeps = sweeps_of(batch)
+        rows, series = sweeps.rows, sweeps.series
+        self._batch, self._options, self._units = batch, options, series
         least = max(2, options.df or 0)
         usable = series["distinct"] >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
 
-        given = batch.for_each_series(options.lam, "lam")
+        given, overruled = batch.for_each_series(options.lam, "lam"), np.zeros(series.size, bool)
         if options.shared and given is None:
-            given = shared_lam(rows, series[usable], options)
+            given, overruled[:] = shared_lam(MemorySweeps(rows, series[usable]), options)
         lam = np.full(series.size, np.nan)
         if given is not None:
             lam[usable] = given_lam(series, given).lam[usable]
-        self._choice = Choice(lam, given, None)
+        self._choice = Choice(lam, given, None, overruled)
         alike = usable & (series["used"] == series["count"]) & (series["distinct"] > 2)
         alike &= (
             batch.shares_design and batch.count[0] <= LONGEST_SERIES and np.ndim(options.lam) == 0
@@ -61,8 +58,7 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         self._fit_all(rows, series, lam, usable, alike)
         cause = "x too close together for this df" if options.df else "a lam of NaN"
         report_unusable(batch, usable & np.isnan(lam), cause)
-        self._curves = Curves(rows, series, lam)
-        self._residual_df = self._totals[SLACK]
+        self._curves = Curves(rows, series, lam, wander=self._wander())
 
     def _fit_all(self, rows: Rows, series: Series, lam: Floats, usable: Any, alike: Any) -> None:
         """Fill in `lam` and fit. The `alike` series differ only in y, and share what they can."""
@@ -85,8 +81,10 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         def fit_part(part: slice) -> None:
             some, same, own = series[part], np.flatnonzero(alike[part]), lam[part]
             if searching[part].any():
-                found = _search(rows, some, searching[part], (goal, target), same, grid_gains)
-                np.copyto(own, found, where=searching[part])
+                sweeps = _ReplayedSweeps(rows, some, same, grid_gains)
+                found = search_lams(sweeps, self._options, searching[part])
+                np.copyto(own, found.lam, where=searching[part])
+                self._choice.overruled[part] = found.overruled
             replayed = alike[part] & (fit_gains is not None)
             totals[part, 0] = solve(
                 rows, some, np.where(replayed, np.nan, own), FITTED, fitted, NO_WORK
@@ -113,10 +111,11 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         return np.asarray(self._units["w_sum"] / np.maximum(self._units["used"], 1))
 
     def _take_fitted(self) -> Floats:
-        return self._unclaimed  # The curves compute their own if they come to need them.
+        # The curves compute their own if they come to need them.
+        return self._curves.bridge_rows(self._unclaimed)
 
     def _residuals(self) -> Floats:
-        return self._batch.y - self._curves.fitted
+        return self._batch.y - self._curves.bridge_rows(self._curves.fitted.copy())
 
     def _leverage(self) -> Floats:
         return self._curves.leverage()
@@ -124,36 +123,33 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
     def _curves_at(self, queries: Queries, deriv: int) -> Floats:
         return self._curves.values(queries, deriv)
 
+    def _sweeps(self) -> MemorySweeps:
+        return MemorySweeps(self._curves.rows, self._curves.series)
+
     def _standard_errors(self, queries: Queries) -> Floats:
-        return np.asarray(
-            self._curves.errors(queries) * self._noise().repeat(np.diff(queries.bounds))
-        )
+        errors = self._scaled(self._curves.errors(queries, self._ratios), queries)
+        return self._curves.bridges.widen(queries, self._error_scale, errors)
 
     def _refit(self, s: int) -> SplineFit:
         if self._choice.given is None:
             return SplineFit(self._batch.sample(s), self._options)
-        return SplineFit(
-            self._batch.sample(s), self._options.fixed_at(lam=float(self._user_lam()[s]))
-        )
+        options = self._options.fixed_at(lam=float(self._user_lam()[s]))
+        return SplineFit(self._batch.sample(s), options)
 
 
-def _search(
-    rows: Rows,
-    series: Series,
-    searching: Any,
-    goal: tuple[int, float],
-    alike: Ints,
-    gains: Floats | None,
-) -> Floats:
-    """`choose_lam`, with the first grid of the `alike` series replayed if there are `gains`."""
-    search, k = begin_search(series, *goal)
-    k[~searching] = np.nan
-    if gains is not None:
-        swept = k.copy()
-        # One of them is swept as well, for the totals that do not depend on y.
-        swept[alike[1:]], want = np.nan, wanted_by(search.goal)
-        totals = sweep(rows, series, swept, want, NO_WORK, NO_WORK)
+class _ReplayedSweeps(MemorySweeps):
+    """If there are `gains`, the first grid of the `alike` series is replayed."""
+
+    def __init__(self, rows: Rows, series: Series, alike: Ints, gains: Floats | None) -> None:
+        super().__init__(rows, series)
+        self._alike, self._gains = alike, gains
+
+    def first_round(self, k: Floats, want: int) -> FirstRound:
+        if self._gains is None:
+            return super().first_round(k, want)
+        swept, alike = k.copy(), self._alike
+        swept[alike[1:]] = np.nan  # One is swept as well, for the totals that do not depend on y.
+        totals = self.totals(swept, want)
         totals[alike] = totals[alike[:1]]
-        replay(rows, series, alike, gains, want, NO_WORK, totals)
-        k = continue_search(search, series, k, totals)
-    return finish_search(rows, series, search, k, NO_WORK).lam
+        replay(self.rows, self.series, alike, self._gains, want, NO_WORK, totals)
+        return FirstRound(k, totals)

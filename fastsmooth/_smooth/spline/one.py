@@ -7,15 +7,18 @@ import numpy as np
 
 from ..._data.inputs import is_plain
 from ..._data.sample import Sample
+from ...kernels._bridges import COLUMNS
 from ...kernels._jit import Floats
+from ...kernels._queries import Queries
 from ...kernels._spline.evaluate import evaluate_in_place
-from ...kernels._spline.fit import choose_lam, solve
+from ...kernels._spline.fit import solve
 from ...kernels._spline.series import Rows, whole
-from ...kernels._spline.sweep import FITTED, SLACK
+from ...kernels._spline.sweep import FITTED
 from ..fit import Fit
 from ..options import Options
+from ..sweeps import NO_WORK, MemorySweeps
 from .choice import choose_for_one
-from .curves import NO_WORK, Curves
+from .curves import Curves
 from .scores import SplineScores
 
 if TYPE_CHECKING:
@@ -33,13 +36,11 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
         rows = Rows(sample.x, sample.y, sample.w)
         series = whole(rows)
         self._sample, self._options, self._units = sample, options, series[0]
-        self._choice = choose_for_one(
-            series, options, lambda goal, target: choose_lam(rows, series, goal, target, NO_WORK)
-        )
+        self._choice = choose_for_one(MemorySweeps(rows, series), options)
+        self._findings = self._choice.findings
         lam, self._fitted = self._choice.lam, np.empty(sample.y.size)
         self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
-        self._residual_df = self._totals[SLACK]
-        self._curves = Curves(rows, series, lam, self._fitted)
+        self._curves = Curves(rows, series, lam, self._fitted, self._wander(), self._domain())
 
     @cached_property
     def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
@@ -58,7 +59,8 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
         # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
         scalar = isinstance(x_new, float)
         if (scalar or (is_plain(x_new) and x_new.size < _FEW_POINTS)) and deriv in (0, 1, 2, 3):
-            plain, points = self._sample.axis.is_identity, np.array(x_new, ndmin=1)
+            plain = self._sample.axis.is_identity and not self._curves.bridges.table.size
+            points = np.array(x_new, ndmin=1)
             if plain and evaluate_in_place(*self._curves.pieces, points, int(deriv)):
                 return points[0] if scalar else points
         return super().__call__(x_new, deriv)
@@ -66,8 +68,12 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
     def _curve(self, points: Floats, deriv: int) -> Floats:
         return self._curves.at(points, deriv)
 
-    def _standard_error(self, points: Floats) -> Floats:
-        return np.asarray(self._noise() * self._curves.unit_errors(points))
+    def _sweeps(self) -> MemorySweeps:
+        return MemorySweeps(self._curves.rows, self._curves.series)
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        errors = self._scaled(self._curves.unit_errors(queries.points, self._ratios), queries)
+        return self._curves.bridges.widen(queries, self._error_scale, errors)
 
     def _settings(self) -> str:
         return f"lam={self._user_lam():.5g}"
@@ -86,4 +92,8 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
         before, after = np.nextafter([x[0] - reach, x[-1] + reach], [-np.inf, np.inf])
         starts = np.append(before, knots)
         terms = [self._curve(starts, order) / (1, 1, 2, 6)[order] for order in (3, 2, 1, 0)]
-        return PPoly(np.array(terms), np.append(starts, after) + float(self._sample.axis.origin))
+        coefficients = np.array(terms)
+        for low, high, at_low, at_high, _, side in self._curves.bridges.table[:, :COLUMNS]:
+            piece = 0 if side < 0 else starts.searchsorted(low)
+            coefficients[:, piece] = 0, 0, (at_high - at_low) / (high - low), at_low
+        return PPoly(coefficients, np.append(starts, after) + float(self._sample.axis.origin))

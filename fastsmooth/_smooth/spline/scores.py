@@ -11,6 +11,7 @@ from ...kernels._spline.path import GCV, LOG_LAM, LOOCV, PATH_DF, PATH_LOOCV, VA
 from ...kernels._spline.series import to_user_lam
 from ...kernels._spline.sweep import DF, RSS, SLACK
 from ..fit import make_path
+from ..noise.sharing import criterion_name
 from ..options import Options
 from .choice import Choice
 
@@ -29,7 +30,7 @@ class SplineScores:
     @property
     def criterion(self) -> str | None:
         """What chose the smoothness, or None if it was given."""
-        return self._options.criterion
+        return criterion_name(self._options.criterion, self._choice.overruled)
 
     @cached_property
     def df(self) -> Any:
@@ -49,7 +50,7 @@ class SplineScores:
     @cached_property
     def sigma(self) -> Any:
         """The standard deviation of the noise in a row of weight 1."""
-        return self._shaped(self._noise() * np.sqrt(self._units["w_unit"]))
+        return self._shaped(self._textbook_sd() * np.sqrt(self._units["w_unit"]))
 
     @cached_property
     def lam(self) -> Any:
@@ -81,10 +82,23 @@ class SplineScores:
         with np.errstate(all="ignore"):
             return score(self._units, self._totals, criterion, 0.0) * self._units["y_unit"] ** 2
 
-    def _noise(self) -> Any:
+    def _textbook_sd(self) -> Any:
         """sigma at the largest weight."""
         with np.errstate(all="ignore"):
             return np.sqrt(self._totals[RSS] / self._totals[SLACK]) * self._units["y_unit"]
+
+    def _wander(self) -> Floats | None:
+        """For `find_bridges`; None if gaps are not to be bridged."""
+        if not self._options.guarded:
+            return None
+        with np.errstate(all="ignore"):
+            return np.asarray(self._totals[RSS] / self._totals[SLACK] / self._choice.lam)
+
+    def _textbook_df(self) -> Any:
+        return self._totals[SLACK]
+
+    def _largest_weight(self) -> Any:
+        return self._units["w_unit"]
 
     def _path(self) -> np.recarray[Any, Any]:
         """The path of a single search. Its score is LOOCV unless another criterion chose lam."""

@@ -3,38 +3,61 @@
 import numpy as np
 
 from ...kernels._jit import Floats
-from ...kernels._spline.fit import drive_search, wanted_by
-from ...kernels._spline.series import Rows, Series, flexibilities, set_units, to_user_lam
-from ...kernels._spline.sweep import LOO_RSS, PENALTY, RSS, TOTALS, sweep
-from ..fits import in_parts
+from ...kernels._spline.path import LOOCV, chosen_df
+from ...kernels._spline.series import Series, flexibilities, set_units, to_user_lam
+from ...kernels._spline.sweep import DF, LOO_RSS, PENALTY, RSS, TOTALS
+from ..noise.sharing import pooled_prices, was_misled
 from ..options import Options
+from ..parts import in_parts
+from ..sweeps import MemorySweeps, Sweeps
 from .choice import goal_of
-from .curves import NO_WORK
 
 
-def shared_lam(rows: Rows, series: Series, options: Options) -> float:
-    """The lam, in the user's units, that minimises the pooled criterion or gives this mean df."""
-    if options.criterion and (series["distinct"] > 2).any():
-        series = series[series["distinct"] > 2]  # The others are lines, whatever lam is.
-    average, want = _average(series), wanted_by(goal_of(options)[0])
-    x_ratio, y_ratio, w_ratio = (series[f] / average[0][f] for f in ("x_unit", "y_unit", "w_unit"))
+class _PooledSweeps(Sweeps):
+    """One series, whose totals are the mean of those of `each`.
 
-    def pooled_totals(k: Floats) -> Floats:
+    A series that has a price above 0 gives its Cp in place of its LOOCV.
+    """
+
+    def __init__(self, each: MemorySweeps, prices: Floats | None = None) -> None:
+        self._each, self._prices, self.series = each, prices, _average(each.series)
+
+    def totals(self, k: Floats, want: int) -> Floats:
+        rows, series = self._each.rows, self._each.series
+        x_ratio, y_ratio, w_ratio = (
+            series[unit] / self.series[0][unit] for unit in ("x_unit", "y_unit", "w_unit")
+        )
         with np.errstate(divide="ignore"):
             lams = 1 / np.outer(k[0], w_ratio * x_ratio**3)
         own_k = np.hstack([flexibilities(series, lam) for lam in lams])
         totals = np.empty((*own_k.shape, TOTALS))
 
         def score_part(part: slice) -> None:
-            totals[part] = sweep(rows, series[part], own_k[part], want, NO_WORK, NO_WORK)
+            totals[part] = MemorySweeps(rows, series[part]).totals(own_k[part], want)
 
         in_parts(score_part, series["count"], 3.0 * k.size)
+        if self._prices is not None:
+            mallows = totals[..., RSS] + self._prices[:, None] * totals[..., DF]
+            np.copyto(totals[..., LOO_RSS], mallows, where=self._prices[:, None] > 0)
         totals[..., [RSS, LOO_RSS, PENALTY]] *= (w_ratio * y_ratio**2)[:, None, None]
         return np.asarray(totals.mean(axis=0, keepdims=True))
 
-    return float(
-        to_user_lam(average[0], drive_search(average, *goal_of(options), pooled_totals).lam[0])
-    )
+
+def shared_lam(each: MemorySweeps, options: Options) -> tuple[float, bool]:
+    """The lam, in the user's units, that minimises the pooled criterion or gives this mean df.
+
+    Also whether shared noise overruled LOOCV.
+    """
+    if options.criterion and (bent := each.series["distinct"] > 2).any():
+        each = MemorySweeps(each.rows, each.series[bent])  # The others are lines, whatever lam is.
+    pooled, overruled = _PooledSweeps(each), False
+    search = pooled.search(*goal_of(options))[0]
+    df, told = chosen_df(search)[0], options.noise == "correlated"
+    if options.guarded and (prices := pooled_prices(each, df, told)) is not None:
+        calm = _PooledSweeps(each, prices).search(LOOCV)[0]
+        if overruled := bool(told or was_misled(df, chosen_df(calm)[0])):
+            search = calm
+    return float(to_user_lam(pooled.series[0], search.lam[0])), overruled
 
 
 def _average(series: Series) -> Series:

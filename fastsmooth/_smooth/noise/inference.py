@@ -1,0 +1,138 @@
+"""Standard errors under the noise that was found, for the result of any smoother and route."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...kernels._jit import Floats
+from ...kernels._noise.verdict import Findings
+from ...kernels._queries import Queries
+from ..options import Options
+from ..parts import in_parts
+from ..sweeps import MemorySweeps, Sweeps
+from .model import NoiseModel, joined, model_noise
+from .report import describe
+from .sharing import survey_noise
+from .variance import VarianceRatios
+
+_MODEL_NS = 60.0  # For each row.
+
+
+class Inference:
+    """Flat arrays have a value for each series. The noise is examined on first use.
+
+    Variances are relative to that of a row of the series' largest weight.
+    """
+
+    _options: Options
+    _findings: Findings | None = None  # If choosing the smoothness has found them already.
+    _bias_allowance = 1.0  # What a variance is multiplied by, where it is not the textbook's.
+
+    def _sweeps(self) -> Sweeps:
+        """The rows whose noise matters."""
+        raise NotImplementedError
+
+    def _flat_df(self) -> Floats:
+        raise NotImplementedError
+
+    def _textbook_sd(self) -> Any:
+        """`sigma` at the largest weight."""
+        raise NotImplementedError
+
+    def _textbook_df(self) -> Any:
+        """That of Student's t."""
+        raise NotImplementedError
+
+    def _largest_weight(self) -> Any:
+        raise NotImplementedError
+
+    def _standard_errors(self, queries: Queries) -> Floats:
+        """Of the curves: for noise of variance `_ratios`, or 1, and then `_scaled`."""
+        raise NotImplementedError
+
+    @cached_property
+    def _noise_model(self) -> NoiseModel | None:
+        """None if the noise is taken to be white."""
+        if self._options.noise == "white":
+            return None
+        sweeps, fitted = self._sweeps(), ~np.isnan(self._flat_df())
+        if not isinstance(sweeps, MemorySweeps) or fitted.size == 1:
+            return self._model_of(sweeps, fitted, self._findings)
+        parts: dict[int, NoiseModel] = {}
+
+        def model_part(part: slice) -> None:
+            some = MemorySweeps(sweeps.rows, sweeps.series[part])
+            if part.stop > part.start:
+                parts[part.start] = self._model_of(some, fitted[part], None)
+
+        in_parts(model_part, sweeps.series["count"], _MODEL_NS)
+        return joined([parts[start] for start in sorted(parts)])
+
+    def _model_of(self, sweeps: Sweeps, which: Any, findings: Findings | None) -> NoiseModel:
+        if findings is None:
+            findings = survey_noise(sweeps, which, self._options.noise == "correlated").findings
+        return model_noise(sweeps, findings)
+
+    def _unless_textbook(self, textbook: Any, otherwise: Any) -> Any:
+        """For each series, one of `textbook()` and `otherwise(model)`. Either can be dear."""
+        model = self._noise_model
+        if model is None or model.is_textbook.all():
+            return np.ravel(textbook())
+        if not model.is_textbook.any():
+            return otherwise(model)
+        return np.where(model.is_textbook, textbook(), otherwise(model))
+
+    @cached_property
+    def _error_scale(self) -> Floats:
+        allowance, chosen = np.sqrt(self._bias_allowance), self._options.criterion is not None
+        return np.asarray(
+            self._unless_textbook(
+                self._textbook_sd,
+                lambda model: allowance * model.long_run_sd(self._flat_df(), chosen),
+            )
+        )
+
+    @cached_property
+    def _residual_df(self) -> Floats:
+        """That of Student's t."""
+        model = self._noise_model
+        if model is not None and model.shared.all():
+            return model.residual_df(np.nan)
+        textbook = np.ravel(self._textbook_df())
+        return textbook if model is None else model.residual_df(textbook)
+
+    @cached_property
+    def _ratios(self) -> VarianceRatios | None:
+        model = self._noise_model
+        return model.ratios if model is not None and model.unequal.any() else None
+
+    def _scaled(self, unit_errors: Floats, queries: Queries) -> Floats:
+        """From standard errors under noise of variance 1, those under the noise that was found."""
+        scale, model = for_each_point(self._error_scale, queries), self._noise_model
+        if model is None or not model.shared.any() or not (unit_errors > 1).any():
+            return np.multiply(unit_errors, scale, out=unit_errors)
+        # Beyond the variance of one row, the curve is unknown; no more noise adds up.
+        own = np.where(
+            model.shared, np.fmin(self._textbook_sd(), self._error_scale), self._error_scale
+        )
+        beyond = np.sqrt(np.maximum(unit_errors - 1, 0)) * np.sqrt(unit_errors + 1)
+        near = np.minimum(unit_errors, 1) * scale
+        return np.asarray(np.hypot(near, beyond * for_each_point(own, queries)))
+
+    def _noise_sds(self, queries: Queries) -> Floats:
+        """The standard deviation of a row of weight 1."""
+        sd = self._unless_textbook(self._textbook_sd, lambda model: model.sd)
+        ratios = np.ones(queries.bounds[-1]) if self._ratios is None else self._ratios.at(queries)
+        sd = sd * np.sqrt(self._largest_weight())
+        return np.asarray(np.sqrt(ratios) * for_each_point(sd, queries))
+
+    def _noise_note(self) -> str:
+        """For `repr`."""
+        found = describe(self._noise_model)
+        return f", {found}" if found else ""
+
+
+def for_each_point(values: Floats, queries: Queries) -> Floats:
+    """From a value for each series, one for each answer, or one that broadcasts."""
+    return values if values.size == 1 else values.repeat(np.diff(queries.bounds))

@@ -1,0 +1,76 @@
+"""The noise that standard errors and bands allow for, in each of some series."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...kernels._jit import Floats, Ints
+from ...kernels._noise.likeness import LOST_DF
+from ...kernels._noise.spectrum import mean_levels
+from ...kernels._noise.verdict import TIED, UNCLEAR, Findings
+from ..sweeps import Sweeps
+from .sharing import is_shared, measure_correlations, memories
+from .variance import VarianceRatios, measure_variance
+
+_DF_OF_A_CHOICE = 3.0
+
+
+class NoiseModel(NamedTuple):
+    """Sizes are those of a row of the series' largest weight, in the units of y."""
+
+    findings: Findings
+    shared: Any  # Whether the bands take each series' noise as shared.
+    sd: Floats  # The root of the mean variance.
+    y_unit: Floats
+    ratios: VarianceRatios
+
+    @property
+    def unequal(self) -> Any:
+        return np.diff(self.ratios.bounds) > 0
+
+    @property
+    def is_textbook(self) -> Any:
+        """Whether the data are consistent with independent noise of equal variance."""
+        return ~(self.shared | self.unequal)
+
+    def long_run_sd(self, df: Floats, chosen: bool) -> Floats:
+        """The white noise under which fits of these df would vary as they do under this noise.
+
+        Shared noise leaves a `chosen` smoothness uncertain, which costs about as a few more df do.
+        """
+        levels = mean_levels(self.findings, df) * (
+            1 + chosen * np.minimum(_DF_OF_A_CHOICE / df, 0.3)
+        )
+        return np.where(self.shared, np.sqrt(levels) * self.y_unit, self.sd)
+
+    def residual_df(self, textbook: Any) -> Floats:
+        """The degrees of freedom of Student's t."""
+        return np.where(self.shared, self.findings["dof"], textbook)
+
+
+def model_noise(sweeps: Sweeps, findings: Findings) -> NoiseModel:
+    """Complete the findings of `survey_noise` with the variance, and the correlation.
+
+    Where the data cannot tell noise from signal, the bands must hold either way.
+    """
+    findings, series = findings.copy(), sweeps.series
+    shared = is_shared(findings) | ((findings["verdict"] == UNCLEAR) & ~findings["patterned"])
+    lam = np.where(shared, findings["lam"], findings["white_lam"])
+    squares, slack, ratios = measure_variance(sweeps, lam, memories(findings) * shared)
+    measure_correlations(sweeps, findings)
+    with np.errstate(all="ignore"):
+        lost = LOST_DF * findings["level"] * findings["df"]
+        variance = np.where(shared, (squares + lost) / series["used"], squares / slack)
+        tied = findings["verdict"] == TIED
+        findings["correlation"][tied] = np.maximum(1 - findings["within"] / variance, 0)[tied]
+    y_unit = series["y_unit"].copy()
+    return NoiseModel(findings, shared, np.sqrt(variance) * y_unit, y_unit, ratios)
+
+
+def joined(models: list[NoiseModel]) -> NoiseModel:
+    """The model of all the series of some consecutive parts."""
+    findings, shared, sd, y_unit, ratios = zip(*models, strict=True)
+    counts: Ints = np.concatenate([np.diff(part.bounds) for part in ratios])
+    bins = (np.concatenate([part[field] for part in ratios]) for field in (1, 2))
+    whole = VarianceRatios(np.append(0, counts.cumsum()), *bins)
+    return NoiseModel(*map(np.concatenate, (findings, shared, sd, y_unit)), whole)  # type: ignore[call-arg,arg-type]

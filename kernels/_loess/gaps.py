@@ -1,0 +1,137 @@
+"""Bridging gaps in x, where a local polynomial would only extrapolate.
+
+Inside a wide gap a window holds the rows of one side, or a few tight clusters, and its polynomial
+can land anywhere. So each such gap is probed. If the fit there is far less certain than at the
+gap's ends, and also strays from the chord between them by more than y's standard deviation, the
+chord takes its place. Every other gap keeps the local fit.
+
+Rows without a usable y can also lie beyond the others. The polynomial is continued to them, unless
+the noise leaves that quite uncertain and it lands well outside the range of y.
+"""
+
+import math
+
+import numpy as np
+
+from .._bridges import COLUMNS, cross, put_bridge
+from .._jit import Floats, inner_kernel, kernel
+from .._linking import routine
+from .curve import evaluate, evaluate_into
+from .scores import unit_of
+from .windows import LocalCurve, TiedGroups, row_count, weight_at
+
+_PROBES = 9  # In each gap, with its ends.
+_LEAST_RISE_IN_REACH = 4.0
+
+
+@kernel
+def _probes(curve: LocalCurve, side: int, targets: Floats) -> Floats:
+    """Points across the gaps that are wide beside the `side` groups next to them.
+
+    Gaps lie between groups that have weight, or between those and the ends of the domain. If there
+    are targets, only the inner gaps that hold one count.
+    """
+    (x, w, _, _), (first_x, last_x) = curve.groups, curve.domain
+    ends, count, low, target = np.empty((x.size + 1, 2)), 0, -1, 0
+    for high in range(x.size):
+        if not weight_at(w, high) > 0:
+            continue
+        if low < 0 and first_x < x[high]:
+            ends[count, 0], ends[count, 1], count = first_x, x[high], count + 1
+        if low >= 0:
+            beside = min(x[low] - x[max(low - side, 0)], x[min(high + side, x.size - 1)] - x[high])
+            if x[high] - x[low] > (0.5 + 1.0 / side) * beside:
+                while target < targets.size and targets[target] <= x[low]:
+                    target += 1
+                if not targets.size or (target < targets.size and targets[target] < x[high]):
+                    ends[count, 0], ends[count, 1], count = x[low], x[high], count + 1
+        low = high
+    if low >= 0 and x[low] < last_x:
+        ends[count, 0], ends[count, 1], count = x[low], last_x, count + 1
+    probes = np.empty(count * _PROBES)
+    for k in range(probes.size):
+        start, stop, share = (
+            ends[k // _PROBES, 0],
+            ends[k // _PROBES, 1],
+            k % _PROBES / (_PROBES - 1),
+        )
+        probes[k] = min(start + share * (stop - start), stop) if share < 1 else stop
+    return probes
+
+
+@inner_kernel
+def _describe(groups: TiedGroups) -> tuple[float, float, float, float, float, float]:
+    """Of the groups that have weight: their first and last x, their least and greatest y, its
+    standard deviation, and that of the noise by each one's distance from its neighbours' chord.
+    """
+    x, w, y, _ = groups
+    unit, before, last = unit_of(y), -1, -1
+    first_x, least, most = np.inf, np.inf, -np.inf
+    total = mean = squares = noise = count = 0.0
+    for j in range(x.size):
+        weight = weight_at(w, j)
+        if weight > 0:
+            first_x, least, most = min(first_x, x[j]), min(least, y[j]), max(most, y[j])
+            total, excess = total + weight, y[j] / unit - mean
+            mean += excess * weight / total
+            squares += weight * excess * (y[j] / unit - mean)
+            if before >= 0:
+                share = (x[last] - x[before]) / (x[j] - x[before])
+                miss = (y[last] - y[before] - share * (y[j] - y[before])) / unit
+                noise, count = noise + weight_at(w, last) * miss * miss / 1.6, count + 1
+            before, last = last, j
+    spread = unit * math.sqrt(squares / total)
+    return first_x, x[last], least, most, spread, unit * math.sqrt(noise / max(count, 1.0))
+
+
+@kernel
+def _wild_gaps(groups: TiedGroups, probes: Floats, fit: Floats, reach: Floats) -> Floats:
+    bridges, count = np.empty((probes.size // _PROBES, COLUMNS)), 0
+    first_x, last_x, least, most, spread, noise = 0.0, 0.0, 0.0, 0.0, -1.0, 0.0
+    for low in range(0, probes.size, _PROBES):
+        high, stray, most_reach = low + _PROBES - 1, 0.0, 0.0
+        for k in range(_PROBES):
+            chord = fit[low] + (fit[high] - fit[low]) * (k / (_PROBES - 1))
+            stray, most_reach = (
+                max(stray, abs(fit[low + k] - chord)),
+                max(most_reach, reach[low + k]),
+            )
+        if not most_reach > _LEAST_RISE_IN_REACH * min(reach[low], reach[high]):
+            continue
+        if spread < 0:
+            first_x, last_x, least, most, spread, noise = _describe(groups)
+        if first_x <= probes[low] and probes[high] <= last_x:
+            if stray > spread:
+                put_bridge(
+                    bridges[count], (probes[low], probes[high], fit[low], fit[high]), spread, 0.0
+                )
+                count += 1
+            continue
+        near, far, side = (high, low, -1.0) if probes[low] < first_x else (low, high, 1.0)
+        outside = max(least - fit[far], fit[far] - most) > 0.5 * spread
+        if outside and noise * math.sqrt(reach[far]) > 0.5 * spread:
+            mirrored = probes[far] + (probes[far] - probes[near])
+            ends = min(probes[near], mirrored), max(probes[near], mirrored), fit[near], fit[near]
+            put_bridge(bridges[count], ends, spread, side)
+            count += 1
+    return bridges[:count]
+
+
+@routine
+def find_bridges(curve: LocalCurve, targets: Floats) -> Floats:
+    """The bridges under sorted `targets`, or all bridges if there are no targets."""
+    groups, window, degree, _ = curve
+    probes = _probes(curve, max(1, window.size * groups.x.size // (4 * row_count(groups))), targets)
+    if not probes.size:
+        return np.empty((0, COLUMNS))
+    fit, reach = evaluate(groups, window, degree, probes, 0)
+    return _wild_gaps(groups, probes, fit, reach)
+
+
+@routine
+def evaluate_bridged(curve: LocalCurve, targets: Floats, deriv: int, out: Floats) -> None:
+    """The curve as users see it, or its slope, at sorted targets."""
+    groups, window, degree, _ = curve
+    evaluate_into(groups, window, degree, targets, deriv, out, np.empty(targets.size))
+    if targets.size:
+        cross(find_bridges(curve, targets), targets, deriv, out)

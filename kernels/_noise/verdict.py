@@ -1,0 +1,213 @@
+"""Which explanation of a series' spectrum to believe.
+
+Erasing signal is the worse mistake, so noise is called correlated only if its plateau is in sight,
+and wide enough for `likeness` to tell it from peaks, steps and cycles, which have plateaus too. The
+limits here were set by the simulations in bench/.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._jit import Floats, inner_kernel, kernel, step
+from .._spline.series import Series
+from .._spline.sweep import DF, LOO_RSS, RSS
+from .spectrum import (
+    Bands,
+    Explanation,
+    as_correlated,
+    as_white,
+    explain,
+    knee_df,
+    read_bands,
+    shape_at,
+    shortfall,
+    signal_cost,
+)
+
+# TIED: rows at one x share their noise. UNCLEAR: neighbours are alike, as signal or as noise.
+WHITE, TIED, CORRELATED, UNCLEAR = range(4)
+
+FINDING = np.dtype(
+    # If `likeness` finds a pattern in the pilot's residuals, the verdict gives way to `otherwise`.
+    [("verdict", np.int64), ("otherwise", np.int64), ("patterned", np.bool_)]
+    + [
+        (name, float)
+        for name in [  # In the spline kernels' units.
+            *("knots", "scale", "knee", "floor", "steep"),  # The noise's spectrum.
+            "level",  # Its level where the curve's excess ends.
+            "dof",  # Of the estimate of that level.
+            "within",  # The variance among rows at one x, if that is plainly less; else NaN.
+            "white_lam",  # About the best if the noise is white.
+            "lam",  # Of the pilot: the spline that is best under this noise.
+            "df",
+            "correlation",
+        ]
+    ],
+    align=True,
+)
+Findings = NDArray[Any]  # Of FINDING records.
+
+FEWEST_KNOTS = 12  # With fewer, effects of the x themselves cannot be told from a curve.
+FEWEST_KNOTS_IF_CORRELATED = 200
+_FEWEST_KNOTS_FOR_ANY_SHAPE = 600
+_FEWEST_KNOTS_IF_UNCLEAR = 30
+_MARGIN = 3.0  # In deviance; also the cost of a parameter.
+_MOST_MISFIT = 40.0
+_EXACT = 1e-13  # A level this far below the line's residuals is rounding.
+
+
+@step
+def _cheaper(best: Explanation, trial: Explanation, extra: float) -> Explanation:
+    cost, cut, scale, knee, floor, steep = trial
+    return (
+        Explanation(cost + extra, cut, scale, knee, floor, steep)
+        if cost + extra < best.cost
+        else best
+    )
+
+
+@step
+def _has_a_shelf(bands: Bands, white: Explanation) -> bool:
+    """Whether the levels pause on their way down to the white noise. If not, no floor can help."""
+    found = False
+    for j in range(white.cut - 1):
+        ratio = bands.level[j] / bands.level[j + 1]
+        slow = ratio < (bands.start[j + 2] / bands.start[j + 1]) ** 1.5
+        found |= slow and bands.start[j + 2] > 25.0
+    return found
+
+
+@inner_kernel
+def _with_plateau(bands: Bands, white: Explanation, loocv_share: float) -> Explanation:
+    """The best explanation by correlated noise whose plateau is in sight."""
+    best = _cheaper(white, as_correlated(bands, False, 0.0, 40.0, 1.2), _MARGIN)
+    if bands.knots < _FEWEST_KNOTS_FOR_ANY_SHAPE:
+        return best
+    best = _cheaper(best, as_correlated(bands, False, 1.0, 50.0, 0.6), _MARGIN + 1.0)
+    if _has_a_shelf(bands, white):
+        # A wide floor is how a rough curve in white noise looks, so it takes more evidence.
+        least = 50.0 if loocv_share > 0.12 else 150.0
+        best = _cheaper(best, as_correlated(bands, True, 0.0, least, 0.6), 2.0 * _MARGIN + 1.0)
+        if loocv_share > 0.25:
+            best = _cheaper(best, as_correlated(bands, True, 1.0, 50.0, 0.6), 2.0 * _MARGIN + 2.0)
+    return best
+
+
+@inner_kernel
+def _with_any_memory(bands: Bands, best: Explanation) -> Explanation:
+    """Or one whose plateau is hidden or absent. What outlasts the lowest knee counts as trend."""
+    least = min(max(math.sqrt(bands.knots), 5.0), 16.0)
+    best = _cheaper(best, as_correlated(bands, False, 0.0, least, np.inf), _MARGIN)
+    return _cheaper(best, as_correlated(bands, False, 1.0, least, np.inf), 3.0 * _MARGIN)
+
+
+@step
+def _is_plain(bands: Bands, noise: Explanation, white: Explanation) -> bool:
+    walk = explain(bands, 1e-9, 0.0, 0.0, np.inf)  # A random walk has no plateau.
+    margin = _MARGIN * max(1.0, 700.0 / bands.knots)
+    rival = walk.cost + _MARGIN * (noise.steep > 0.0)
+    if bands.knots < _FEWEST_KNOTS_FOR_ANY_SHAPE:  # Peaks and chirps fall away faster than AR(1).
+        rival = min(rival, as_correlated(bands, True, 1.0, 15.0, np.inf).cost + 1.0)
+    return (
+        noise.cost < min(white.cost - margin, rival)
+        and noise.cost - signal_cost(bands, noise.cut) < _MOST_MISFIT
+        and shortfall(bands, noise) < 15.0
+    )
+
+
+@step
+def _lacks_a_floor(
+    bands: Bands, noise: Explanation, white: Explanation, loocv_share: float
+) -> bool:
+    """Whether the upper frequencies, where a smooth curve has no energy, favour `noise`."""
+    cut = 0
+    while cut < bands.dof.size - 1 and bands.start[cut] < 0.2 * bands.knots:
+        cut += 1
+    upper = Bands(
+        bands.start[cut:], bands.sine[cut:], bands.dof[cut:], bands.level[cut:], bands.knots
+    )
+    flat = explain(upper, white.knee, 0.0, 0.0, upper.start[0])
+    sloped = explain(upper, noise.knee, noise.floor, noise.steep, upper.start[0])
+    fits = noise.cost - signal_cost(bands, noise.cut) < 12.0 + 0.02 * bands.knots
+    return (
+        fits
+        and noise.cost < white.cost
+        and flat.cost - sloped.cost > (3.0 if loocv_share > 0.2 else 9.0)
+    )
+
+
+@step
+def _ties_differ_less(bands: Bands, white: Explanation, within: float, dof: float) -> bool:
+    """Whether rows at one x are plainly more alike than those at neighbouring x."""
+    between = bands.knots - bands.start[white.cut]
+    if dof < 1.0 or between < min(0.4 * bands.knots, 30.0) or white.scale <= 1.3 * within:
+        return False
+    mean = (between * white.scale + dof * within) / (between + dof)
+    deviance = dof * math.log(mean / (within + 1e-300)) + between * math.log(mean / white.scale)
+    return bool(deviance > 8.0)
+
+
+@step
+def _note(out: Any, bands: Bands, noise: Explanation) -> None:
+    out["scale"], out["knee"], out["floor"], out["steep"] = noise[2:]
+    out["level"] = noise.scale * shape_at(bands.sine[noise.cut], *noise[3:])
+    beyond = bands.knots - bands.start[noise.cut]
+    out["dof"] = (
+        beyond
+        if noise.knee > 1e3
+        else max(min(0.5 * knee_df(noise.knee, bands.knots), beyond), 4.0)
+    )
+
+
+@step
+def _unless_far_worse(choice: int, totals: Floats, level: float) -> int:
+    """That trial, unless another's Cp is lower by the cost of 10 df: then the least."""
+    best, least = choice, totals[choice, RSS] + 2.0 * level * (totals[choice, DF] - 10.0)
+    for j in range(len(totals)):
+        mallows = totals[j, RSS] + 2.0 * level * totals[j, DF]
+        if mallows < least - 1e-6 * level:
+            best, least = j, mallows
+    return best
+
+
+@kernel
+def judge_spectra(series: Series, k: Floats, totals: Floats, told: bool) -> Findings:
+    """What each series' first grid says of its noise. `told` says that it is correlated."""
+    findings = np.zeros(series.size, FINDING)
+    for s in range(series.size):
+        one, out, size, best = series[s], findings[s], 0, 0
+        while size < k.shape[1] and k[s, size] >= 0.0:
+            lower = totals[s, size, LOO_RSS] < totals[s, best, LOO_RSS] * (1.0 - 1e-9)
+            best, size = size if lower else best, size + 1
+        knots = out["knots"] = one["distinct"]
+        out["knee"], out["within"], out["white_lam"] = 1.0, np.nan, 1.0 / k[s, best]
+        if knots < (6 if told else FEWEST_KNOTS) or size < 5:
+            continue
+        bands = read_bands(k[s, :size], totals[s], knots)
+        white = noise = as_white(bands)
+        if white.scale < _EXACT * totals[s, 0, RSS] / knots + 1e-28:
+            continue
+        # LOOCV can be ruled by a far outlier in x, and leave a pilot that misses the curve.
+        out["white_lam"] = 1.0 / k[s, _unless_far_worse(best, totals[s, :size], white.scale)]
+        share = totals[s, best, DF] / knots
+        spare = one["used"] - knots
+        within = totals[s, size - 1, RSS] / max(spare, 1.0)
+        if _ties_differ_less(bands, white, within, spare):
+            out["within"], out["verdict"], out["otherwise"] = within, TIED, WHITE
+        if knots >= FEWEST_KNOTS_IF_CORRELATED and white.cost > 2.0 * _MARGIN:
+            noise = _with_plateau(bands, white, share)
+        loose = _with_any_memory(bands, noise)
+        unclear = knots >= _FEWEST_KNOTS_IF_UNCLEAR and _lacks_a_floor(bands, loose, white, share)
+        if told:
+            noise, out["verdict"] = loose, CORRELATED
+        elif noise.cost < white.cost and _is_plain(bands, noise, white):
+            out["verdict"], out["otherwise"] = CORRELATED, UNCLEAR if unclear else WHITE
+        elif unclear and out["verdict"] == WHITE:
+            noise, out["verdict"], out["otherwise"] = loose, UNCLEAR, UNCLEAR
+        else:
+            noise = white
+        _note(out, bands, noise)
+    return findings
