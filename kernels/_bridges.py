@@ -9,7 +9,7 @@ import math
 
 from ._jit import Floats, kernel, step
 
-# SPREAD is the standard deviation of the curve at the middle. OPEN is -1, 0 or 1: the open side.
+# SPREAD is about the standard deviation of y. OPEN is -1, 0 or 1: the open side.
 LOW, HIGH, FIT_AT_LOW, FIT_AT_HIGH, SPREAD, OPEN, COLUMNS = range(7)
 
 
@@ -46,10 +46,12 @@ def cross(bridges: Floats, points: Floats, deriv: int, values: Floats) -> None:
 
 @kernel
 def widen(bridges: Floats, points: Floats, noise: float, errors: Floats) -> None:
-    """Add to the standard errors of points on a bridge a part that soon rises to its spread."""
+    """Widen the errors on a bridge: soon past its ends, the curve and the chord are unrelated."""
     for i in range(points.size if len(bridges) else 0):
         k, share = _place(bridges, points[i])
         if k >= 0:
             spread = bridges[k, SPREAD]
             own = min(errors[i], max(spread, noise))
-            errors[i] = math.hypot(own, spread * (4.0 * share * (1.0 - share)) ** 0.25)
+            errors[i] = math.hypot(
+                own, math.sqrt(2.0) * spread * (4.0 * share * (1.0 - share)) ** 0.25
+            )

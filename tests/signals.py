@@ -49,6 +49,7 @@ SHARP = {
     "spectrum": _peaks(30, 0.002),
     "few steps": _steps(4),
     "many steps": _steps(25),
+    "switch": lambda t, rng: (-1.0) ** np.cumsum(rng.uniform(size=t.size) < min(40 / t.size, 0.05)),
     "doppler": lambda t, rng: 4 * np.sqrt(t * (1 - t)) * np.sin(2.1 * np.pi / (t + 0.05)),
     "chirp": lambda t, rng: np.sin(2 * np.pi * min(t.size / 16, 300) * t**2),
     "12-row season": _season(12),

@@ -51,7 +51,7 @@ def test_x_that_differ_by_rounding_are_not_told_apart(criterion):
 def two_stretches():
     rng = np.random.default_rng(0)
     x = np.linspace(0, 1, 1500)
-    y = np.sin(150 * x) + 0.1 * rng.standard_normal(x.size)
+    y = np.sin(145 * x) + 0.1 * rng.standard_normal(x.size)
     y[(x > 0.35) & (x < 0.7)] = y[x > 0.85] = np.nan
     return x, y
 
@@ -60,12 +60,12 @@ def two_stretches():
 def test_a_gap_is_bridged_at_no_cost_to_the_curve_beside_it(smoother):
     x, y = two_stretches()
     fit, known = smoother(x, y), ~np.isnan(y)
-    assert np.abs(fit.fitted - np.sin(150 * x))[known].mean() < 0.05
+    assert np.abs(fit.fitted - np.sin(145 * x))[known].mean() < 0.05
     assert np.abs(fit.fitted[x < 0.85]).max() < 1.3
     assert_allclose(fit(x), fit.fitted, atol=1e-9)
     assert_allclose([fit(point) for point in x[::50]], fit.fitted[::50], atol=1e-9)
     lower, upper = fit.band(x[~known])
-    assert np.mean((lower < np.sin(150 * x[~known])) & (np.sin(150 * x[~known]) < upper)) > 0.9
+    assert np.mean((lower < np.sin(145 * x[~known])) & (np.sin(145 * x[~known]) < upper)) > 0.9
     assert (upper - lower).max() < 8
     assert fit(0.5, deriv=1) == pytest.approx((fit(0.6) - fit(0.4)) / 0.2)
 

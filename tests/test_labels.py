@@ -121,6 +121,13 @@ MEETINGS = {
     "frame weights": lambda move: fs.spline(T, Y, weights=move(W)),
     "blocks": lambda move: fs.spline(T, CHUNKS, weights=move(W.a)),
     "chunks": lambda move: fs.spline(T, CHUNKS[:, 0], weights=move(W.a)),
+    "surface": lambda move: fs.loess(move(LONG[["x", "z"]]), LONG.y),
+    "varying": lambda move: fs.loess(LONG.x, LONG.y, varying=move(LONG.z)),
+    "new varying": lambda move: fs.loess(LONG.x, LONG.y, varying=LONG.z, span=1)(
+        LONG.x, varying=move(LONG.z)
+    ),
+    "new by": lambda move: fs.spline(LONG.x, LONG.y, by=LONG.a)(LONG.x, by=move(LONG.a)),
+    "band": lambda move: fs.spline(LONG.x, LONG.y).band(LONG.x, 0.9, "prediction", move(LONG.z)),
     "gam": lambda move: fs.gam("y ~ x", LONG, offset=move(LONG.z)),
     "cross_validate": lambda move: fs.cross_validate("y ~ x", LONG, weights=move(LONG.z)),
     "decompose": lambda move: fs.decompose("y ~ x", LONG, LONG, weights=(LONG.z, move(LONG.z))),

@@ -6,6 +6,8 @@ from functools import partial
 import dask.array as da
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import xarray as xr
 from numpy.testing import assert_array_equal
@@ -18,7 +20,7 @@ RNG = np.random.default_rng(0)
 X, W, Z = np.sort(RNG.uniform(size=ROWS)), RNG.uniform(1, 2, ROWS), RNG.normal(size=ROWS)
 Y = np.sin(6 * X[:, None]) + RNG.normal(size=(ROWS, 3))
 G = np.arange(ROWS) % 3
-VIEWS = [np.asarray, partial(pd.Series, copy=False), xr.DataArray]
+VIEWS = [np.asarray, partial(pd.Series, copy=False), pl.Series, pa.array, xr.DataArray]
 
 
 @pytest.mark.parametrize("view", VIEWS)

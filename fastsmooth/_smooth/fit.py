@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data.inputs import check_choice
+from .._data.labels import check_aligned
 from .._data.sample import Sample
 from ..kernels._jit import Floats
 from ..kernels._queries import for_one_series
@@ -151,6 +152,8 @@ class Fit(Inference):
         the given `weights` or else of the mean weight of the fitted rows.
         """
         request = read_band(level, kind, weights)
+        if weights is not None:
+            check_aligned(x_new=x_new, weights=weights)
         points, shape = self._read_points(x_new)
         errors = np.ravel(self.se(x_new))
         return self._limits(request, points, errors, shape)

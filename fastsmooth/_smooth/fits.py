@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .._data.batch import Batch
 from .._data.groups import Groups
 from .._data.inputs import as_column, check_choice
+from .._data.labels import check_aligned
 from ..kernels._jit import Floats
 from ..kernels._queries import Queries
 from .bands import read_band
@@ -139,6 +140,7 @@ class Fits(Inference):
         if by is not None:
             if not isinstance(batch, Groups):
                 raise ValueError("by was not given to the fit, so it has no groups; leave it out.")
+            check_aligned(x_new=x_new, by=by)
             queries, rows = batch.queries(as_column(x, "x_new"), by)
             values = np.full(x.size, np.nan)
             values[rows] = answer(queries)

@@ -1,7 +1,6 @@
 """Many series in a Dask array: each block of whole series is fitted by itself, when asked for."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._data.batch import Batch
 from .._data.chunks import read_for_blocks
+from .._data.columns import snapshot
 from .._data.labels import labels_of, series_labels_of
 from .._data.stack import read_stack
 from .bands import read_band
@@ -72,9 +72,9 @@ class LazyFits:
         return both[*before, :count], both[*before, count:]
 
     def _at_points(self, method: str, x_new: Any, *options: Any, width: int = 1) -> Any:
-        if np.ndim(x_new) != 1:
-            raise ValueError(f"x_new has shape {np.shape(x_new)}; pass a column of points.")
-        call = partial(_call, method, (deepcopy(x_new), *options), self._along)
+        if (points := snapshot(x_new, "x_new")).values.ndim != 1:
+            raise ValueError(f"x_new has shape {points.values.shape}; pass a column of points.")
+        call = partial(_call, method, (points, *options), self._along)
         return self._fits.map_blocks(
             call, chunks=self._with_points(width * len(x_new)), meta=_FLOATS
         )

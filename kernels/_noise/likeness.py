@@ -96,14 +96,28 @@ def _whitened(values: Floats) -> Floats:
 
 @inner_kernel
 def _has_peaks_or_steps(values: Floats, memory: float) -> bool:
-    width = max(2, round(2.0 * memory))
-    sums = _sums(values, width, 1)
-    skew, own_skew = _skew_and_evenness(sums)[0], _skew_and_evenness(_whitened(values))[0]
-    for i in range(sums.size - width):
-        sums[i] -= sums[i + width]
-    chance = math.sqrt(width / sums.size)
-    sparse = _skew_and_evenness(sums[:-width])[1] < 1.0 - min(max(0.08, 0.7 * chance), 0.12)
-    return sparse or skew > min(max(0.5, 5.0 * chance), 0.8) + 0.7 * own_skew
+    """Heavy-tailed or skewed noise shows from one row to the next, and less in sums of rows."""
+    own_skew, steps = _skew_and_evenness(_whitened(values))[0], values.copy()
+    for i in range(steps.size - 1):
+        steps[i] -= steps[i + 1]
+    own_evenness = _skew_and_evenness(steps[:-1])[1]
+    found, width, widest = False, 2, max(2, round(2.0 * memory))
+    while not found:
+        sums = _sums(values, width, 1)
+        chance = math.sqrt(width / sums.size)
+        skew, evenness = _skew_and_evenness(sums)
+        found |= skew > min(max(0.5, 5.0 * chance), 0.8) + 0.7 * own_skew
+        found |= evenness > 1.0 + max(0.06, 0.7 * math.sqrt(widest / sums.size))  # Two levels.
+        for i in range(sums.size - width):
+            sums[i] -= sums[i + width]
+        allowed = min(max(0.04, 0.65 * chance), 0.12) + 0.55 * min(
+            max(1.0 - own_evenness, 0.0), 0.3
+        )
+        found |= _skew_and_evenness(sums[:-width])[1] < 1.0 - allowed
+        if width == widest:
+            break
+        width = min(2 * width, widest)
+    return found
 
 
 @inner_kernel
@@ -166,7 +180,7 @@ def judge_residuals(findings: Findings, layout: CellLayout, sums: Floats) -> Non
                 or _has_a_cycle(blocks, fresh)
                 or _changes_its_correlation(fresh)
             ):
-                out["verdict"], out["patterned"] = out["otherwise"], True
+                out["verdict"], out["may_be_white"] = out["otherwise"], True
         # Rows that are copies of each other tell nothing of the noise, whatever the curve is like.
         elif out["within"] > 1e-9 * out["level"] and (
             _has_few_odd_knots(values, out["within"]) or _has_a_cycle(values, _whitened(values))

@@ -32,6 +32,7 @@ class Bands(NamedTuple):
     sine: Floats  # s, at the centre.
     dof: Floats
     level: Floats
+    cost: Floats  # Of leaving all lower bands to the curve.
     knots: float
 
 
@@ -47,6 +48,7 @@ class Explanation(NamedTuple):
 _MOST_DOF = 250.0  # No band counts for more: its level is good to 9%, as is any simple shape.
 _SIGNAL_COST = 5.0  # For each factor of e in the df left to the curve.
 _SHARE_COST = 10.0  # For leaving it all the df of a long series.
+_KNEE_GAIN, _FLOOR_GAIN = 0.3, 2.5  # The most that refining a shape gains, for each band.
 _FLAT = 1e9  # A knee.
 _COARSE_STEP = 0.4  # In the log of the knee.
 
@@ -75,7 +77,7 @@ def _log_odds(df: float, knots: float) -> float:
 @inner_kernel
 def read_bands(k: Floats, totals: Floats, knots: float) -> Bands:
     """From the totals at k: the line, then even steps in log k, then the interpolant."""
-    start, dof, level, sine = np.empty((4, k.size))
+    start, dof, level, sine, cost = np.empty((5, k.size))
     stride, last = math.log(k[2] / k[1]), k.size - 1
     count, left, rss = 0, knots - 2.0, totals[0, RSS]
     for j in range(2, k.size):
@@ -89,8 +91,10 @@ def read_bands(k: Floats, totals: Floats, knots: float) -> Bands:
             start[count], dof[count] = knots - left, left - rest
             sine[count] = sine_of(math.sqrt((knots - left - 1.0) * (knots - rest - 1.0)), knots)
             level[count] = max(rss - totals[j, RSS], 1e-15 * totals[0, RSS] + 1e-200) / dof[count]
+            cost[count] = _SIGNAL_COST * math.log(start[count] - 1.0)
+            cost[count] += _SHARE_COST * start[count] / max(knots, 400.0)
             count, left, rss = count + 1, rest, totals[j, RSS]
-    return Bands(start[:count], sine[:count], dof[:count], level[:count], knots)
+    return Bands(start[:count], sine[:count], dof[:count], level[:count], cost[:count], knots)
 
 
 @inner_kernel
@@ -103,16 +107,10 @@ def explain(bands: Bands, knee: float, floor: float, steep: float, most_df: floa
         ratio = bands.level[j] / shape_at(bands.sine[j], knee, floor, steep)
         count, ratios, logs = count + dof, ratios + dof * ratio, logs + dof * math.log(ratio)
         if bands.start[j] <= most_df:
-            cost = count * math.log(ratios / count) - logs + signal_cost(bands, j)
+            cost = count * math.log(ratios / count) - logs + bands.cost[j]
             if cost < best:
                 best, cut, scale = cost, j, ratios / count
     return Explanation(best, cut, scale, knee, floor, steep)
-
-
-@step
-def signal_cost(bands: Bands, cut: int) -> float:
-    start = float(bands.start[cut])
-    return _SIGNAL_COST * math.log(start - 1.0) + _SHARE_COST * start / max(bands.knots, 400.0)
 
 
 @step
@@ -141,9 +139,12 @@ def _floor_for(bands: Bands, j: int, knee: float, steep: float) -> float:
 
 @inner_kernel
 def as_correlated(
-    bands: Bands, floored: bool, steep: float, least_knee_df: float, reach: float
+    bands: Bands, floored: bool, steep: float, least_knee_df: float, reach: float, rival: float
 ) -> Explanation:
-    """The best shape of one family, with a cut of at most `reach` times the knee's df."""
+    """The best shape of one family, with a cut of at most `reach` times the knee's df.
+
+    It is only roughly the best if it has no hope of costing less than `rival`.
+    """
     lowest = least_knee_df / knee_df(1.0, bands.knots)
     best, knee, j = Explanation(np.inf, 0, 0.0, 1.0, 0.0, steep), lowest, 0
     while knee < (0.7 if floored else 5.0):
@@ -152,7 +153,10 @@ def as_correlated(
         floor = _floor_for(bands, j, knee, steep) if floored else 0.0
         trial = _with_plateau(bands, knee, floor, steep, reach)
         best, knee = trial if trial.cost < best.cost else best, knee * math.exp(_COARSE_STEP)
-    for turn in range(36):  # Each parameter up and down, twice with each of three steps.
+    hopeful = best.cost < rival + (_FLOOR_GAIN if floored or steep else _KNEE_GAIN) * bands.dof.size
+    for turn in range(36 * hopeful):  # Each parameter up and down, twice with each of three steps.
+        if turn % 12 >= 6 and not floored and not steep:
+            continue  # A lone knee is within a step already.
         factor = math.exp(_COARSE_STEP * (1 - 2 * (turn % 2)) / 2 ** (turn // 12))
         knee, floor, steep, which = best.knee, best.floor, best.steep, turn // 2 % 3
         if which == 0:

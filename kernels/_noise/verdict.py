@@ -24,7 +24,6 @@ from .spectrum import (
     read_bands,
     shape_at,
     shortfall,
-    signal_cost,
 )
 
 # TIED: rows at one x share their noise. UNCLEAR: neighbours are alike, as signal or as noise.
@@ -32,7 +31,8 @@ WHITE, TIED, CORRELATED, UNCLEAR = range(4)
 
 FINDING = np.dtype(
     # If `likeness` finds a pattern in the pilot's residuals, the verdict gives way to `otherwise`.
-    [("verdict", np.int64), ("otherwise", np.int64), ("patterned", np.bool_)]
+    # An UNCLEAR series `may_be_white` if a rough curve in white noise explains it well too.
+    [("verdict", np.int64), ("otherwise", np.int64), ("may_be_white", np.bool_)]
     + [
         (name, float)
         for name in [  # In the spline kernels' units.
@@ -53,7 +53,7 @@ Findings = NDArray[Any]  # Of FINDING records.
 FEWEST_KNOTS = 12  # With fewer, effects of the x themselves cannot be told from a curve.
 FEWEST_KNOTS_IF_CORRELATED = 200
 _FEWEST_KNOTS_FOR_ANY_SHAPE = 600
-_FEWEST_KNOTS_IF_UNCLEAR = 30
+_FEWEST_KNOTS_IF_UNCLEAR = 40
 _MARGIN = 3.0  # In deviance; also the cost of a parameter.
 _MOST_MISFIT = 40.0
 _EXACT = 1e-13  # A level this far below the line's residuals is rounding.
@@ -83,16 +83,28 @@ def _has_a_shelf(bands: Bands, white: Explanation) -> bool:
 @inner_kernel
 def _with_plateau(bands: Bands, white: Explanation, loocv_share: float) -> Explanation:
     """The best explanation by correlated noise whose plateau is in sight."""
-    best = _cheaper(white, as_correlated(bands, False, 0.0, 40.0, 1.2), _MARGIN)
+    best = _cheaper(
+        white, as_correlated(bands, False, 0.0, 40.0, 1.2, white.cost - _MARGIN), _MARGIN
+    )
     if bands.knots < _FEWEST_KNOTS_FOR_ANY_SHAPE:
         return best
-    best = _cheaper(best, as_correlated(bands, False, 1.0, 50.0, 0.6), _MARGIN + 1.0)
+    best = _cheaper(
+        best, as_correlated(bands, False, 1.0, 50.0, 0.6, best.cost - _MARGIN), _MARGIN + 1.0
+    )
     if _has_a_shelf(bands, white):
         # A wide floor is how a rough curve in white noise looks, so it takes more evidence.
         least = 50.0 if loocv_share > 0.12 else 150.0
-        best = _cheaper(best, as_correlated(bands, True, 0.0, least, 0.6), 2.0 * _MARGIN + 1.0)
+        best = _cheaper(
+            best,
+            as_correlated(bands, True, 0.0, least, 0.6, best.cost - _MARGIN),
+            2.0 * _MARGIN + 1.0,
+        )
         if loocv_share > 0.25:
-            best = _cheaper(best, as_correlated(bands, True, 1.0, 50.0, 0.6), 2.0 * _MARGIN + 2.0)
+            best = _cheaper(
+                best,
+                as_correlated(bands, True, 1.0, 50.0, 0.6, best.cost - _MARGIN),
+                2.0 * _MARGIN + 2.0,
+            )
     return best
 
 
@@ -100,43 +112,50 @@ def _with_plateau(bands: Bands, white: Explanation, loocv_share: float) -> Expla
 def _with_any_memory(bands: Bands, best: Explanation) -> Explanation:
     """Or one whose plateau is hidden or absent. What outlasts the lowest knee counts as trend."""
     least = min(max(math.sqrt(bands.knots), 5.0), 16.0)
-    best = _cheaper(best, as_correlated(bands, False, 0.0, least, np.inf), _MARGIN)
-    return _cheaper(best, as_correlated(bands, False, 1.0, least, np.inf), 3.0 * _MARGIN)
+    best = _cheaper(
+        best, as_correlated(bands, False, 0.0, least, np.inf, best.cost - _MARGIN), _MARGIN
+    )
+    return _cheaper(
+        best, as_correlated(bands, False, 1.0, least, np.inf, best.cost - _MARGIN), 3.0 * _MARGIN
+    )
 
 
 @step
 def _is_plain(bands: Bands, noise: Explanation, white: Explanation) -> bool:
     walk = explain(bands, 1e-9, 0.0, 0.0, np.inf)  # A random walk has no plateau.
     margin = _MARGIN * max(1.0, 700.0 / bands.knots)
-    rival = walk.cost + _MARGIN * (noise.steep > 0.0)
-    if bands.knots < _FEWEST_KNOTS_FOR_ANY_SHAPE:  # Peaks and chirps fall away faster than AR(1).
-        rival = min(rival, as_correlated(bands, True, 1.0, 15.0, np.inf).cost + 1.0)
-    return (
-        noise.cost < min(white.cost - margin, rival)
-        and noise.cost - signal_cost(bands, noise.cut) < _MOST_MISFIT
+    if not (
+        noise.cost < min(white.cost - margin, walk.cost + _MARGIN * (noise.steep > 0.0))
+        and noise.cost - bands.cost[noise.cut] < _MOST_MISFIT
         and shortfall(bands, noise) < 15.0
+    ):
+        return False
+    if bands.knots >= _FEWEST_KNOTS_FOR_ANY_SHAPE:
+        return True
+    # Peaks and chirps fall away faster than AR(1), and a short series has no other sign of them.
+    return (
+        noise.cost
+        < as_correlated(bands, True, 1.0, 15.0, np.inf, noise.cost - bands.dof.size).cost + 1.0
     )
 
 
 @step
-def _lacks_a_floor(
-    bands: Bands, noise: Explanation, white: Explanation, loocv_share: float
-) -> bool:
-    """Whether the upper frequencies, where a smooth curve has no energy, favour `noise`."""
+def _tilt(bands: Bands, noise: Explanation, white: Explanation) -> float:
+    """How much the upper frequencies, where a smooth curve has no energy, favour `noise`."""
     cut = 0
     while cut < bands.dof.size - 1 and bands.start[cut] < 0.2 * bands.knots:
         cut += 1
     upper = Bands(
-        bands.start[cut:], bands.sine[cut:], bands.dof[cut:], bands.level[cut:], bands.knots
+        bands.start[cut:],
+        bands.sine[cut:],
+        bands.dof[cut:],
+        bands.level[cut:],
+        bands.cost[cut:],
+        bands.knots,
     )
     flat = explain(upper, white.knee, 0.0, 0.0, upper.start[0])
     sloped = explain(upper, noise.knee, noise.floor, noise.steep, upper.start[0])
-    fits = noise.cost - signal_cost(bands, noise.cut) < 12.0 + 0.02 * bands.knots
-    return (
-        fits
-        and noise.cost < white.cost
-        and flat.cost - sloped.cost > (3.0 if loocv_share > 0.2 else 9.0)
-    )
+    return flat.cost - sloped.cost
 
 
 @step
@@ -174,8 +193,13 @@ def _unless_far_worse(choice: int, totals: Floats, level: float) -> int:
 
 
 @kernel
-def judge_spectra(series: Series, k: Floats, totals: Floats, told: bool) -> Findings:
-    """What each series' first grid says of its noise. `told` says that it is correlated."""
+def judge_spectra(
+    series: Series, k: Floats, totals: Floats, told: bool, thorough: bool
+) -> Findings:
+    """What each series' first grid says of its noise. `told` says that it is correlated.
+
+    Only if `thorough` is UNCLEAR told from WHITE, which matters to bands but not to smoothness.
+    """
     findings = np.zeros(series.size, FINDING)
     for s in range(series.size):
         one, out, size, best = series[s], findings[s], 0, 0
@@ -199,14 +223,20 @@ def judge_spectra(series: Series, k: Floats, totals: Floats, told: bool) -> Find
             out["within"], out["verdict"], out["otherwise"] = within, TIED, WHITE
         if knots >= FEWEST_KNOTS_IF_CORRELATED and white.cost > 2.0 * _MARGIN:
             noise = _with_plateau(bands, white, share)
-        loose = _with_any_memory(bands, noise)
-        unclear = knots >= _FEWEST_KNOTS_IF_UNCLEAR and _lacks_a_floor(bands, loose, white, share)
+        if told and bands.start[noise.cut] > 0.25 * knots + 2.0:  # That would be no trend.
+            noise = explain(bands, white.knee, 0.0, 0.0, 0.25 * knots + 2.0)
+        loose = _with_any_memory(bands, noise) if told or thorough else white
+        could_be = knots >= _FEWEST_KNOTS_IF_UNCLEAR and loose.cost < white.cost
+        could_be &= loose.cost - bands.cost[loose.cut] < 12.0 + 0.02 * knots
+        floorless = could_be and _tilt(bands, loose, white) > (3.0 if share > 0.2 else 9.0)
+        unclear = floorless or (could_be and totals[s, best, DF] > max(0.2 * one["used"], 20.0))
         if told:
             noise, out["verdict"] = loose, CORRELATED
         elif noise.cost < white.cost and _is_plain(bands, noise, white):
             out["verdict"], out["otherwise"] = CORRELATED, UNCLEAR if unclear else WHITE
         elif unclear and out["verdict"] == WHITE:
             noise, out["verdict"], out["otherwise"] = loose, UNCLEAR, UNCLEAR
+            out["may_be_white"] = not floorless
         else:
             noise = white
         _note(out, bands, noise)

@@ -68,13 +68,16 @@ def record(search: Search, s: int, k: float, totals: Floats, value: float, loocv
 
 @kernel
 def chosen_df(search: Search) -> Floats:
-    """The df of each series' trial that is nearest to its answer; NaN where there is none."""
+    """The df of each series' answer, between those of its trials; NaN where there is none."""
     df = np.empty(search.lam.size)
     for s in range(df.size):
-        path, log_lam, nearest = search.path[s], np.log(search.lam[s]), 0
+        path, log_lam = search.path[s], np.log(search.lam[s])
+        df[s] = path[0, PATH_DF] if search.tried[s] else np.nan
         for j in range(1, search.tried[s]):
-            nearest += int(log_lam < 0.5 * (path[j - 1, LOG_LAM] + path[j, LOG_LAM]))
-        df[s] = path[nearest, PATH_DF] if search.tried[s] else np.nan
+            if log_lam < path[j - 1, LOG_LAM]:
+                beyond = (log_lam - path[j, LOG_LAM]) / (path[j - 1, LOG_LAM] - path[j, LOG_LAM])
+                rise = path[j, PATH_DF] - path[j - 1, PATH_DF]
+                df[s] = path[j, PATH_DF] - (beyond * rise if beyond > 0.0 else 0.0)
     return df
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.inputs import as_column, read_number, read_predictor
+from ..._data.labels import check_aligned
 from ..._data.predictors import PredictorTable, read_table, width_of
 from ..._data.sample import read_sample
 from ...kernels._jit import Floats
@@ -29,6 +30,7 @@ def fit_surface(x: Any, y: Any, weights: Any, options: Options) -> SurfaceFit:
             f"x has {width_of(x)} columns, but local regression takes at most {_MOST_PREDICTORS} "
             "predictors; pass a column for each, or fit an additive model with fastsmooth.gam."
         )
+    check_aligned(x=x, y=y, weights=weights)
     values, table = read_table(x, "x")
     sample = read_sample(values[:, 0], y, weights, values[:, 1:])
     columns = np.vstack([sample.x, sample.others.T]).T
@@ -47,6 +49,7 @@ def fit_surface(x: Any, y: Any, weights: Any, options: Options) -> SurfaceFit:
 def fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: Options) -> VaryingFit:
     if width_of(x) > 1:
         raise ValueError(f"x has {width_of(x)} columns; with varying, pass one predictor.")
+    check_aligned(x=x, y=y, weights=weights, varying=varying)
     z, table = read_table(varying, "varying")
     if z.shape[1] > _MOST_VARYING:
         raise ValueError(f"varying has {z.shape[1]} columns; pass at most {_MOST_VARYING}.")

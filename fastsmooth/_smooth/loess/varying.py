@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..._data.inputs import as_column
+from ..._data.labels import check_aligned
 from ...kernels._jit import Floats
 from ..bands import read_band
 from .result import TableFit
@@ -91,6 +92,7 @@ class VaryingFit(TableFit):
         else:
             z = self._table.read(x_new.varying, "varying")
         if z.ndim > 1 and x.ndim:
+            check_aligned(x_new=x_new.x, varying=x_new.varying)
             x = as_column(x, "x_new", len(z))
         return np.stack(np.broadcast_arrays(x, *np.moveaxis(z, -1, 0)), axis=-1)
 

@@ -54,7 +54,7 @@ def model_noise(sweeps: Sweeps, findings: Findings) -> NoiseModel:
     Where the data cannot tell noise from signal, the bands must hold either way.
     """
     findings, series = findings.copy(), sweeps.series
-    shared = is_shared(findings) | ((findings["verdict"] == UNCLEAR) & ~findings["patterned"])
+    shared = is_shared(findings) | ((findings["verdict"] == UNCLEAR) & ~findings["may_be_white"])
     lam = np.where(shared, findings["lam"], findings["white_lam"])
     squares, slack, ratios = measure_variance(sweeps, lam, memories(findings) * shared)
     measure_correlations(sweeps, findings)

@@ -41,8 +41,14 @@ class Survey(NamedTuple):
 
 def may_follow_noise(df: Any, used: Any, knots: Any) -> Any:
     """Whether LOOCV chose so rough a fit that shared noise could have misled it."""
-    rough = (df > 25) & (df * df > 0.1 * knots) & (knots >= FEWEST_KNOTS_IF_CORRELATED)
-    return rough | ((used > knots) & (knots >= FEWEST_KNOTS) & (df > 4) & (df > knots / 6))
+    rough = (
+        (df > 25 + 15 * (knots < 600))
+        & (df * df > 0.1 * knots)
+        & (knots >= FEWEST_KNOTS_IF_CORRELATED)
+    )
+    # The more rows share an effect, the nearer LOOCV comes to giving each x a df.
+    share = 1 / 6 + (used > 50 * knots) / 6
+    return rough | ((used > knots) & (knots >= FEWEST_KNOTS) & (df > 4) & (df > share * knots))
 
 
 def is_shared(findings: Findings) -> Any:
@@ -68,12 +74,14 @@ def price_of(findings: Findings) -> Floats:
     return np.asarray(PRICE_OF_A_DF * findings["level"])
 
 
-def survey_noise(sweeps: Sweeps, which: Any, told: bool, first: FirstRound | None = None) -> Survey:
+def survey_noise(
+    sweeps: Sweeps, which: Any, told: bool, first: FirstRound | None = None, thorough: bool = True
+) -> Survey:
     """The findings for the series of the mask `which`. `told` says that the noise is correlated."""
     series = sweeps.series
     k = np.where(which[:, None], first_grid(series) if first is None else first.k, np.nan)
     first = sweeps.first_round(k, SCORES) if first is None else first
-    findings = judge_spectra(series, k, first.totals, told)
+    findings = judge_spectra(series, k, first.totals, told, thorough)
     if not (piloted := findings["verdict"] != WHITE).any():
         return Survey(findings, None)
     pilot = sweeps.search(MALLOWS, which=piloted, price=price_of(findings), first=first)[0]
@@ -85,13 +93,13 @@ def survey_noise(sweeps: Sweeps, which: Any, told: bool, first: FirstRound | Non
 
 
 def survey_in_parts(sweeps: MemorySweeps, which: Any, told: bool) -> Findings:
-    """`survey_noise` for any number of series."""
+    """`survey_noise` for any number of series, as far as their smoothness needs."""
     findings = np.zeros(which.size, FINDING)
 
     def survey_part(part: slice) -> None:
         if which[part].any():
             some = MemorySweeps(sweeps.rows, sweeps.series[part])
-            findings[part] = survey_noise(some, which[part], told).findings
+            findings[part] = survey_noise(some, which[part], told, thorough=False).findings
 
     in_parts(survey_part, sweeps.series["count"], _SURVEY_NS)
     return findings

@@ -46,7 +46,7 @@ def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
     series, df, told = sweeps.series, chosen_df(search), options.noise == "correlated"
     doubtful = ~np.isnan(df) if told else may_follow_noise(df, series["used"], series["distinct"])
     if doubtful.any():
-        findings, pilot = survey_noise(sweeps, doubtful, told, first)
+        findings, pilot = survey_noise(sweeps, doubtful, told, first, thorough=df.size == 1)
         overruled = overrules(findings, df, told)
         lam = np.where(overruled, findings["lam"], search.lam)
         choice = Choice(lam, None, pilot if overruled.all() else search, overruled, findings)
