@@ -8,16 +8,9 @@ from numpy.testing import assert_allclose
 
 import fastsmooth as fs
 
+from .trials import overshoot
+
 both = pytest.mark.parametrize("smoother", [fs.spline, fs.loess])
-
-
-def overshoot(fit, x, y):
-    """How far the curve leaves the range of y, as a share of that range."""
-    knots = np.unique(x)
-    values = fit(np.r_[np.linspace(knots[0], knots[-1], 2000), (knots[1:] + knots[:-1]) / 2])
-    return max(values.max() - np.nanmax(y), np.nanmin(y) - values.min()) / (
-        np.nanmax(y) - np.nanmin(y)
-    )
 
 
 @both

@@ -37,6 +37,15 @@ def error_of(fit, truth):
     return np.sqrt(np.mean((fit.fitted - truth) ** 2))
 
 
+def overshoot(fit, x, y):
+    """How far the curve leaves the range of y, as a share of that range."""
+    knots = np.unique(x)
+    values = fit(np.r_[np.linspace(knots[0], knots[-1], 2000), (knots[1:] + knots[:-1]) / 2])
+    return max(values.max() - np.nanmax(y), np.nanmin(y) - values.min()) / (
+        np.nanmax(y) - np.nanmin(y)
+    )
+
+
 def least_error(smoother, x, y, w, truth):
     """That at the best df."""
     best, most = np.inf, 0.7 * np.unique(x).size
