@@ -14,6 +14,7 @@ class BandRequest(NamedTuple):
     level: float
     kind: str
     weights: Floats | None  # Of the new rows; None for the mean weight of the fitted ones.
+    deriv: int
 
     def quantile(self, residual_df: Any) -> Any:
         """That of Student's t."""
@@ -36,9 +37,13 @@ class BandRequest(NamedTuple):
             return np.hypot(error, noise_sd / np.sqrt(weights))
 
 
-def read_band(level: Any, kind: Any = "confidence", weights: Any = None) -> BandRequest:
+def read_band(
+    level: Any, kind: Any = "confidence", weights: Any = None, deriv: int = 0
+) -> BandRequest:
     check_choice(kind, "kind", ("confidence", "prediction"))
+    if deriv and kind == "prediction":
+        raise ValueError('A new row has no derivative; with deriv, pass kind="confidence".')
     level = read_number(level, "level")
     if not 0 < level < 1:
         raise ValueError(f"level is {level:g}; pass a share between 0 and 1, such as 0.95.")
-    return BandRequest(level, kind, None if weights is None else read_weights(weights))
+    return BandRequest(level, kind, None if weights is None else read_weights(weights), deriv)

@@ -56,9 +56,9 @@ class Fit(Inference):
     def _flat_df(self) -> Floats:
         return np.array([self.df])
 
-    def _standard_error(self, points: Floats) -> Floats:
-        """The curve's standard error at such points."""
-        return self._standard_errors(for_one_series(points))
+    def _standard_error(self, points: Floats, deriv: int) -> Floats:
+        """The standard error of `_curve`."""
+        return self._standard_errors(for_one_series(points), deriv)
 
     def _noise_sd(self, points: Floats) -> Floats:
         return self._noise_sds(for_one_series(points))
@@ -138,30 +138,38 @@ class Fit(Inference):
         points, shape = self._read_points(x_new)
         return _where_known(self._curve, points, int(deriv)).reshape(shape)[()]
 
-    def se(self, x_new: Any = None) -> Any:
-        """The standard error of the curve at `x_new` (by default, at each row)."""
+    def se(self, x_new: Any = None, deriv: int = 0) -> Any:
+        """The standard error of the curve or a derivative at `x_new` (by default, at each row)."""
+        deriv = self._read_error_deriv(deriv)
         points, shape = self._read_points(x_new)
-        return _where_known(self._standard_error, points).reshape(shape)[()]
+        return _where_known(self._standard_error, points, deriv).reshape(shape)[()]
 
     def band(
-        self, x_new: Any = None, level: float = 0.95, kind: str = "confidence", weights: Any = None
+        self,
+        x_new: Any = None,
+        level: float = 0.95,
+        kind: str = "confidence",
+        weights: Any = None,
+        deriv: int = 0,
     ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits at `x_new` (by default, at each row).
 
-        `kind="confidence"` bounds the curve. `kind="prediction"` bounds a new observation, of
-        the given `weights` or else of the mean weight of the fitted rows.
+        `kind="confidence"` bounds the curve, or its derivative of order `deriv`.
+        `kind="prediction"` bounds a new observation, of the given `weights` or else of the mean
+        weight of the fitted rows.
         """
-        request = read_band(level, kind, weights)
+        request = read_band(level, kind, weights, self._read_error_deriv(deriv))
         if weights is not None:
             check_aligned(x_new=x_new, weights=weights)
         points, shape = self._read_points(x_new)
-        errors = np.ravel(self.se(x_new))
+        errors = np.ravel(self.se(x_new, deriv))
         return self._limits(request, points, errors, shape)
 
     def _limits(
         self, request: BandRequest, points: Floats, errors: Floats, shape: tuple[int, ...]
     ) -> tuple[Any, Any]:
-        centre, errors = _where_known(self._curve, points, 0).reshape(shape), errors.reshape(shape)
+        centre = _where_known(self._curve, points, request.deriv).reshape(shape)
+        errors = errors.reshape(shape)
         if request.kind == "prediction":
             noise_sd = _where_known(self._noise_sd, points).reshape(shape)
             errors = request.with_noise(errors, noise_sd, self._sample.mean_weight)
@@ -176,7 +184,7 @@ class Fit(Inference):
         request = read_band(0.5 if level is None else level, kind)
         grid, limits = curve_points(self._sample.x, self.df), None
         if level is not None:
-            limits = self._limits(request, grid, self._standard_error(grid), grid.shape)
+            limits = self._limits(request, grid, self._standard_error(grid, 0), grid.shape)
         return plot_curve(ax, self._sample, grid, self._curve(grid, 0), limits, kind, self.df)
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":

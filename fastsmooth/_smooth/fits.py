@@ -100,9 +100,10 @@ class Fits(Inference):
         check_choice(deriv, "deriv", range(self._highest_deriv + 1))
         return self._answer(x_new, by, lambda queries: self._curves_at(queries, int(deriv)))
 
-    def se(self, x_new: Any, by: Any = None) -> Any:
-        """The curves' standard errors, laid out as their values are."""
-        return self._answer(x_new, by, self._standard_errors)
+    def se(self, x_new: Any, by: Any = None, *, deriv: int = 0) -> Any:
+        """The standard errors of the curves or a derivative, laid out as their values are."""
+        deriv = self._read_error_deriv(deriv)
+        return self._answer(x_new, by, lambda queries: self._standard_errors(queries, deriv))
 
     def band(
         self,
@@ -112,14 +113,15 @@ class Fits(Inference):
         by: Any = None,
         *,
         weights: Any = None,
+        deriv: int = 0,
     ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits, laid out as the curves' values are. See `Fit.band`."""
-        request = read_band(level, kind, weights)
+        request = read_band(level, kind, weights, self._read_error_deriv(deriv))
 
         def at_each_point(values: Any) -> Floats:
             return self._answer(x_new, by, lambda queries: values.repeat(np.diff(queries.bounds)))
 
-        centre, errors = self(x_new, by=by), self.se(x_new, by=by)
+        centre, errors = self(x_new, deriv, by), self.se(x_new, by, deriv=deriv)
         if kind == "prediction":
             noise_sd = self._answer(x_new, by, self._noise_sds)
             errors = request.with_noise(errors, noise_sd, at_each_point(self._mean_weight))

@@ -58,23 +58,25 @@ class LazyFits:
 
     def __call__(self, x_new: Any, deriv: int = 0) -> Any:
         """Every curve at the column of points `x_new`, which takes the place of y's `axis`."""
-        return self._at_points("__call__", x_new, deriv)
+        return self._at_points("__call__", x_new, deriv=deriv)
 
-    def se(self, x_new: Any) -> Any:
-        """The curves' standard errors, laid out as their values are."""
-        return self._at_points("se", x_new)
+    def se(self, x_new: Any, *, deriv: int = 0) -> Any:
+        """The standard errors of the curves or a derivative, laid out as their values are."""
+        return self._at_points("se", x_new, deriv=deriv)
 
-    def band(self, x_new: Any, level: float = 0.95, kind: str = "confidence") -> tuple[Any, Any]:
+    def band(
+        self, x_new: Any, level: float = 0.95, kind: str = "confidence", *, deriv: int = 0
+    ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits, laid out as the curves' values are."""
-        read_band(level, kind)
-        both, count = self._at_points("band", x_new, level, kind, width=2), len(x_new)
-        before = (slice(None),) * self._along
+        read_band(level, kind, deriv=deriv)
+        both = self._at_points("band", x_new, width=2, level=level, kind=kind, deriv=deriv)
+        before, count = (slice(None),) * self._along, len(x_new)
         return both[*before, :count], both[*before, count:]
 
-    def _at_points(self, method: str, x_new: Any, *options: Any, width: int = 1) -> Any:
+    def _at_points(self, method: str, x_new: Any, width: int = 1, **options: Any) -> Any:
         if (points := snapshot(x_new, "x_new")).values.ndim != 1:
             raise ValueError(f"x_new has shape {points.values.shape}; pass a column of points.")
-        call = partial(_call, method, (points, *options), self._along)
+        call = partial(_call, method, points, options, self._along)
         return self._fits.map_blocks(
             call, chunks=self._with_points(width * len(x_new)), meta=_FLOATS
         )
@@ -105,6 +107,6 @@ def _per_series(fits: Any, name: str, along: int) -> Any:
     return np.expand_dims(getattr(fits, name), along).astype(np.float64)
 
 
-def _call(method: str, arguments: tuple[Any, ...], along: int, fits: Any) -> Any:
-    values = getattr(fits, method)(*arguments)
+def _call(method: str, points: Any, options: dict[str, Any], along: int, fits: Any) -> Any:
+    values = getattr(fits, method)(points, **options)
     return np.concatenate(values, along) if isinstance(values, tuple) else values

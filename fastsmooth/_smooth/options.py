@@ -26,13 +26,16 @@ class Route(Enum):
 
 
 class Options(NamedTuple):
-    """Exactly one of `lam`, `span`, `df` and `criterion` is set.
+    """Exactly one of `lam`, `span`, `cutoff`, `window`, `df` and `criterion` is set.
 
-    With many series in memory, `lam` or `span` may be the user's array of one for each.
+    With many series in memory, `lam` or `span` may be the user's array of one for each. Lengths
+    along x are as the user gave them, since it takes the fit's `Axis.read_length` to read them.
     """
 
     lam: Any = None
     span: Any = None
+    cutoff: Any = None
+    window: Any = None
     df: float | None = None
     criterion: str | None = None
     degree: int = 2
@@ -47,7 +50,8 @@ class Options(NamedTuple):
 
     def fixed_at(self, **smoothness: Any) -> "Options":
         """The same options, with the smoothness given."""
-        return self._replace(df=None, criterion=None, **smoothness)
+        cleared: dict[str, Any] = dict.fromkeys(_SMOOTHNESS)
+        return self._replace(**cleared | smoothness)
 
 
 def _read_span(value: Any, name: str) -> float:
@@ -76,6 +80,12 @@ def _read_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def _keep_length(value: Any, name: str) -> Any:
+    if np.ndim(value):
+        raise TypeError(f"{name} has shape {np.shape(value)}; pass one length along x.")
+    return value
+
+
 class _Rule(NamedTuple):
     read: Callable[[Any, str], Any]
     routes: tuple[Route, ...] = tuple(Route)
@@ -85,6 +95,7 @@ class _Rule(NamedTuple):
 
 _IN_ONE_PIECE = Route.ONE, Route.MANY, Route.CHUNKED, Route.TABLE
 _ONE_PREDICTOR = Route.ONE, Route.MANY, Route.LAZY, Route.CHUNKED
+_WHOLE_SERIES = Route.ONE, Route.MANY, Route.LAZY
 _NOISE = _Rule(partial(_read_choice, ("auto", "white", "correlated")), _ONE_PREDICTOR, ("white",))
 _RULES = {
     "spline": {
@@ -96,6 +107,7 @@ _RULES = {
     },
     "loess": {
         "span": _Rule(_read_span, for_each_series=True),
+        "window": _Rule(_keep_length, _WHOLE_SERIES),
         "df": _Rule(read_number),  # Its range depends on the data.
         "criterion": _Rule(partial(_read_choice, ("loocv", "gcv"))),
         "degree": _Rule(partial(_read_choice, (0, 1, 2))),
@@ -106,7 +118,7 @@ _RULES = {
         "exact": _Rule(_read_flag),
     },
 }
-_SMOOTHNESS = "lam", "span", "df", "criterion"
+_SMOOTHNESS = "lam", "span", "cutoff", "window", "df", "criterion"
 _DEFAULTS = Options._field_defaults
 
 

@@ -163,10 +163,10 @@ class LoessFit(LocalFit):
                 return np.float64(value) if scalar else np.array([value])
         return super().__call__(x_new, deriv)
 
-    def se(self, x_new: Any = None) -> Any:
+    def se(self, x_new: Any = None, deriv: int = 0) -> Any:
         simple = self._sample.left_out is None and self._ratios is None and not self._bridges.size
-        if x_new is not None or not simple:
-            return super().se(x_new)
+        if x_new is not None or deriv != 0 or not simple:
+            return super().se(x_new, deriv)
         # Finding sigma has mostly given these variances already.
         errors = self._error_scale * np.sqrt(self._last.group_variance)
         return self._sample.in_input_order(at_rows(errors, self._groups.starts))
@@ -181,9 +181,9 @@ class LoessFit(LocalFit):
             with_bias(self._ratios.at(for_one_series(self._sample.x)))
         )
 
-    def _standard_errors(self, queries: Queries) -> Floats:
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         if self._ratios is None:
-            errors = super()._standard_errors(queries)
+            errors = super()._standard_errors(queries, deriv)
         else:
             unit = self._last.variance_from(self._tree_of_variances, queries.points)
             errors = self._scaled(np.sqrt(unit), queries)

@@ -167,7 +167,7 @@ class LoessFits(Fits):
     def _curves_at(self, queries: Queries, deriv: int) -> Floats:
         return self._ask(many.evaluate_each, self._which, FIT_NS, queries, deriv)
 
-    def _standard_errors(self, queries: Queries) -> Floats:
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         which, stand_in, ratios = self._which, np.arange(len(self)), NO_WORK
         if queries.shared and not self.robust:
             equal = (

@@ -115,7 +115,7 @@ class LocalFit(Fit):
     def _largest_weight(self) -> float:
         return self._setup.weight_unit
 
-    def _standard_errors(self, queries: Queries) -> Floats:
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         return self._scaled(np.sqrt(self._last.variance(queries.points)), queries)
 
     def _settings(self) -> str:

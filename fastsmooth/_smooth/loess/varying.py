@@ -74,8 +74,8 @@ class VaryingFit(TableFit):
         """`b0(x_new) + varying @ b(x_new)`; by default, at each row."""
         return super().__call__(_together(x_new, varying), deriv)
 
-    def se(self, x_new: Any = None, *, varying: Any = None) -> Any:
-        return super().se(_together(x_new, varying))
+    def se(self, x_new: Any = None, deriv: int = 0, *, varying: Any = None) -> Any:
+        return super().se(_together(x_new, varying), deriv)
 
     def band(
         self, x_new: Any = None, *args: Any, varying: Any = None, **options: Any

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.inputs import check_choice
 from ...kernels._jit import Floats
 from ...kernels._noise.verdict import Findings
 from ...kernels._queries import Queries
@@ -27,6 +28,7 @@ class Inference:
 
     _options: Options
     _findings: Findings | None = None  # If choosing the smoothness has found them already.
+    _highest_error_deriv = 0  # The highest derivative that has a standard error.
     _bias_allowance = 1.0  # What a variance is multiplied by, where it is not the textbook's.
 
     def _sweeps(self) -> Sweeps:
@@ -47,8 +49,8 @@ class Inference:
     def _largest_weight(self) -> Any:
         raise NotImplementedError
 
-    def _standard_errors(self, queries: Queries) -> Floats:
-        """Of the curves: for noise of variance `_ratios`, or 1, and then `_scaled`."""
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
+        """Of the curves' derivative: for noise of variance `_ratios`, or 1, and then `_scaled`."""
         raise NotImplementedError
 
     @cached_property
@@ -107,10 +109,14 @@ class Inference:
         model = self._noise_model
         return model.ratios if model is not None and model.unequal.any() else None
 
-    def _scaled(self, unit_errors: Floats, queries: Queries) -> Floats:
+    def _read_error_deriv(self, deriv: Any) -> int:
+        check_choice(deriv, "deriv", range(self._highest_error_deriv + 1))
+        return int(deriv)
+
+    def _scaled(self, unit_errors: Floats, queries: Queries, deriv: int = 0) -> Floats:
         """From standard errors under noise of variance 1, those under the noise that was found."""
         scale, model = for_each_point(self._error_scale, queries), self._noise_model
-        if model is None or not model.shared.any() or not (unit_errors > 1).any():
+        if deriv or model is None or not model.shared.any() or not (unit_errors > 1).any():
             return np.multiply(unit_errors, scale, out=unit_errors)
         # Beyond the variance of one row, the curve is unknown; no more noise adds up.
         own = np.where(

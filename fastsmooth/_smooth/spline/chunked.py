@@ -68,7 +68,7 @@ class ChunkedSplineFit(SplineScores, Inference):
     def _flat_df(self) -> Floats:
         return np.array([self.df])
 
-    def _standard_errors(self, queries: Queries) -> Floats:
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         variances = self._source.at_points(self._joined, VARIANCE, queries.points)
         if self._ratios is not None:
             nudged = self._source.at_points(self._nudged, VARIANCE, queries.points)
@@ -118,7 +118,7 @@ class ChunkedSplineFit(SplineScores, Inference):
 
     def se(self, x_new: Any) -> Any:
         """The standard error of the curve at `x_new`."""
-        return self._answer(self._standard_errors, x_new)
+        return self._answer(partial(self._standard_errors, deriv=0), x_new)
 
     def band(
         self, x_new: Any, level: float = 0.95, kind: str = "confidence", weights: Any = None

@@ -71,7 +71,7 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
     def _sweeps(self) -> MemorySweeps:
         return MemorySweeps(self._curves.rows, self._curves.series)
 
-    def _standard_errors(self, queries: Queries) -> Floats:
+    def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         errors = self._scaled(self._curves.unit_errors(queries.points, self._ratios), queries)
         return self._curves.bridges.widen(queries, self._error_scale, errors)
 
