@@ -90,7 +90,9 @@ def test_white_or_a_named_criterion_is_obeyed(smoother):
     for noise in "auto", "correlated":
         given = smoother(x, y, df=9, noise=noise)
         assert_array_equal(given.fitted, smoother(x, y, df=9, noise="white").fitted)
-        assert given.se(0.5) > 1.6 * smoother(x, y, df=9, noise="white").se(0.5)
+        # The long-run variance of AR(1) is (1 + 0.6) / (1 - 0.6) times its variance.
+        widening = given.se(0.5) / smoother(x, y, df=9, noise="white").se(0.5)
+        assert widening == pytest.approx(2, rel=0.25)
 
 
 @both
@@ -139,6 +141,14 @@ def test_a_few_doses_follow_their_means(smoother, doses):
     means, x = rng.normal(0, 2, doses), np.arange(doses).repeat(200)
     y = means[x] + rng.standard_normal(x.size)
     assert np.abs(smoother(x, y)(np.arange(doses)) - means).max() < 0.3
+
+
+def test_correlation_is_mostly_found_in_a_few_hundred_rows():
+    rng, x = np.random.default_rng(4), np.linspace(0, 1, 380)
+    table = np.transpose(
+        [SMOOTH["sine"](x) + 0.4 * filtered(x.size, rng, [0.5]) for _ in range(40)]
+    )
+    assert np.mean(fs.spline(x, table).df < 15) > 0.7
 
 
 def test_outliers_do_not_hide_correlation_from_a_robust_fit():

@@ -106,11 +106,11 @@ def _has_peaks_or_steps(values: Floats, memory: float) -> bool:
         sums = _sums(values, width, 1)
         chance = math.sqrt(width / sums.size)
         skew, evenness = _skew_and_evenness(sums)
-        found |= skew > min(max(0.5, 5.0 * chance), 0.8) + 0.7 * own_skew
+        found |= skew > min(max(0.5, 5.0 * chance), 0.8) + own_skew
         found |= evenness > 1.0 + max(0.06, 0.7 * math.sqrt(widest / sums.size))  # Two levels.
         for i in range(sums.size - width):
             sums[i] -= sums[i + width]
-        allowed = min(max(0.04, 0.65 * chance), 0.12) + 0.55 * min(
+        allowed = min(max(0.04, 0.65 * chance), 0.12) + 0.75 * min(
             max(1.0 - own_evenness, 0.0), 0.3
         )
         found |= _skew_and_evenness(sums[:-width])[1] < 1.0 - allowed

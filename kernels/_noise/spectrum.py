@@ -122,7 +122,7 @@ def as_white(bands: Bands) -> Explanation:
 def _with_plateau(
     bands: Bands, knee: float, floor: float, steep: float, reach: float
 ) -> Explanation:
-    most_df = min(0.25 * bands.knots + 2.0, max(reach * knee_df(knee, bands.knots), 2.0))
+    most_df = min(0.25 * bands.knots + 2.0, max(reach * knee_df(knee, bands.knots), bands.start[0]))
     return explain(bands, knee, floor, steep, most_df)
 
 

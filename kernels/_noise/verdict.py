@@ -51,7 +51,7 @@ FINDING = np.dtype(
 Findings = NDArray[Any]  # Of FINDING records.
 
 FEWEST_KNOTS = 12  # With fewer, effects of the x themselves cannot be told from a curve.
-FEWEST_KNOTS_IF_CORRELATED = 200
+FEWEST_KNOTS_IF_CORRELATED = 250
 _FEWEST_KNOTS_FOR_ANY_SHAPE = 600
 _FEWEST_KNOTS_IF_UNCLEAR = 40
 _MARGIN = 3.0  # In deviance; also the cost of a parameter.
@@ -120,6 +120,13 @@ def _with_any_memory(bands: Bands, best: Explanation) -> Explanation:
     )
 
 
+@inner_kernel
+def _from_band(bands: Bands, cut: int) -> Bands:
+    """The bands from this one up, with no cost for the others."""
+    start, sine, dof, level, _, knots = bands
+    return Bands(start[cut:], sine[cut:], dof[cut:], level[cut:], np.zeros(start.size), knots)
+
+
 @step
 def _is_plain(bands: Bands, noise: Explanation, white: Explanation) -> bool:
     walk = explain(bands, 1e-9, 0.0, 0.0, np.inf)  # A random walk has no plateau.
@@ -133,10 +140,10 @@ def _is_plain(bands: Bands, noise: Explanation, white: Explanation) -> bool:
     if bands.knots >= _FEWEST_KNOTS_FOR_ANY_SHAPE:
         return True
     # Peaks and chirps fall away faster than AR(1), and a short series has no other sign of them.
-    return (
-        noise.cost
-        < as_correlated(bands, True, 1.0, 15.0, np.inf, noise.cost - bands.dof.size).cost + 1.0
-    )
+    misfit, upper = noise.cost - bands.cost[noise.cut], _from_band(bands, noise.cut)
+    if misfit < bands.knots / 50.0:
+        return True
+    return bool(misfit < as_correlated(upper, True, 1.0, 15.0, 0.0, misfit).cost + _MARGIN)
 
 
 @step
@@ -145,14 +152,7 @@ def _tilt(bands: Bands, noise: Explanation, white: Explanation) -> float:
     cut = 0
     while cut < bands.dof.size - 1 and bands.start[cut] < 0.2 * bands.knots:
         cut += 1
-    upper = Bands(
-        bands.start[cut:],
-        bands.sine[cut:],
-        bands.dof[cut:],
-        bands.level[cut:],
-        bands.cost[cut:],
-        bands.knots,
-    )
+    upper = _from_band(bands, cut)
     flat = explain(upper, white.knee, 0.0, 0.0, upper.start[0])
     sloped = explain(upper, noise.knee, noise.floor, noise.steep, upper.start[0])
     return flat.cost - sloped.cost

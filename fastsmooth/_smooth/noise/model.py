@@ -12,7 +12,9 @@ from ..sweeps import Sweeps
 from .sharing import is_shared, measure_correlations, memories
 from .variance import VarianceRatios, measure_variance
 
-_DF_OF_A_CHOICE = 3.0
+# These two bring the coverage of 95% bands to between 94% and 97% in the simulations of bench/.
+_DOUBT = 10.0
+_GIVEN = 0.9
 
 
 class NoiseModel(NamedTuple):
@@ -36,11 +38,10 @@ class NoiseModel(NamedTuple):
     def long_run_sd(self, df: Floats, chosen: bool) -> Floats:
         """The white noise under which fits of these df would vary as they do under this noise.
 
-        Shared noise leaves a `chosen` smoothness uncertain, which costs about as a few more df do.
+        A `chosen` smoothness is as uncertain as the noise's level, and adds to the fit's errors.
         """
-        levels = mean_levels(self.findings, df) * (
-            1 + chosen * np.minimum(_DF_OF_A_CHOICE / df, 0.3)
-        )
+        doubt = np.minimum(_DOUBT / np.maximum(self.findings["dof"], 1), 0.3)
+        levels = mean_levels(self.findings, df) * (1 + doubt if chosen else _GIVEN)
         return np.where(self.shared, np.sqrt(levels) * self.y_unit, self.sd)
 
     def residual_df(self, textbook: Any) -> Floats:
