@@ -4,8 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import kernels
+from ._smooth.grid import GridFit
 from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
 from ._smooth.spline import SplineFit, SplineFits, spline
+from ._smooth.stream import Stream
 from .kernels._forks import guard_forks
 from .kernels._threads import set_threads
 
@@ -16,11 +18,13 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Decomposition",
+    "GridFit",
     "LoessFit",
     "LoessFits",
     "Model",
     "SplineFit",
     "SplineFits",
+    "Stream",
     "SurfaceFit",
     "VaryingFit",
     "anova",
