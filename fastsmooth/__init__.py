@@ -3,17 +3,18 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import kernels
-from ._smooth.grid import GridFit
-from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
-from ._smooth.spline import SplineFit, SplineFits, spline
-from ._smooth.stream import Stream
+from . import _progress, kernels  # noqa: F401  The first announces compilation.
+from .kernels._exports import export_on_demand
 from .kernels._forks import guard_forks
 from .kernels._threads import set_threads
 
 if TYPE_CHECKING:
     from . import basis
     from ._models import Decomposition, Model, anova, cross_validate, decompose, gam
+    from ._smooth.grid import GridFit
+    from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
+    from ._smooth.spline import SplineFit, SplineFits, spline
+    from ._smooth.stream import Stream
 
 __version__ = "0.2.0"
 __all__ = [
@@ -38,17 +39,22 @@ __all__ = [
     "spline",
 ]
 
+_HOMES = {
+    "._models": ("Decomposition", "Model", "anova", "cross_validate", "decompose", "gam"),
+    "._smooth.grid": ("GridFit",),
+    "._smooth.loess": ("LoessFit", "LoessFits", "SurfaceFit", "VaryingFit", "loess"),
+    "._smooth.spline": ("SplineFit", "SplineFits", "spline"),
+    "._smooth.stream": ("Stream",),
+}
 
 guard_forks()
 
 
 def __getattr__(name: str) -> Any:
-    """Import the models on first use: they need pandas, which a smoother should not wait for."""
+    """Import each part on first use, so that a short process waits only for what it needs."""
     if name == "basis":
         return importlib.import_module(".basis", __name__)
-    if name in __all__:
-        return getattr(importlib.import_module("._models", __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return export_on_demand(globals(), _HOMES, name)
 
 
 def __dir__() -> list[str]:

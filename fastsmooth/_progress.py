@@ -12,11 +12,17 @@ import time
 from contextlib import suppress
 from typing import Any, Self
 
+from numba.core import event
+
 _DELAY_SECONDS = 2.0
 _REDRAW_SECONDS = 0.1
 _CLOSING_SECONDS = 0.5
 _WIDTH = 79
 _NOTEBOOKS = "ipykernel", "marimo", "pyodide_kernel"
+_COMPILING = (
+    "fastsmooth is compiling a kernel, which it does once for each install. "
+    "To compile them all ahead: python -m fastsmooth compile\n"
+)
 
 _line = threading.Lock()  # Of nested or concurrent runs, one has the line at a time.
 
@@ -68,6 +74,30 @@ class Progress:
 def progress(total: int | None, description: str, unit: str) -> Progress:
     """A bar that appears only once a run has taken a while, and leaves no line behind."""
     return Progress(total, description, unit)
+
+
+class CompilingNotice(event.Listener):  # type: ignore[misc]
+    """Says, once, why a first call is slow."""
+
+    is_due = True
+
+    def on_start(self, started: Any) -> None:
+        module = started.data["dispatcher"].py_func.__module__ or ""
+        if self.is_due and module.startswith(f"{__package__}.") and _is_watched(sys.stderr):
+            self.is_due = False
+            with suppress(RuntimeError):  # The system has no thread to spare.
+                threading.Thread(target=self._say, args=[sys.stderr], daemon=True).start()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+    def _say(self, stream: Any) -> None:
+        with suppress(Exception):
+            _write(stream, _COMPILING)
+
+
+notice = CompilingNotice()
+event.register("numba:compile", notice)
 
 
 def _is_notebook(stream: Any) -> bool:

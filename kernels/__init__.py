@@ -12,20 +12,25 @@ cannot be made does not raise: its `status` is negative and its results are NaN.
 thread when made from compiled code.
 """
 
-from ._c import loess_cfunc, spline_cfunc
-from ._loess.embedded import LoessResult, loess_at, loess_auto, loess_df, loess_span, loess_work
-from ._spline.embedded import (
-    SplineResult,
-    spline_at,
-    spline_auto,
-    spline_curve,
-    spline_df,
-    spline_lam,
-    spline_leverage,
-    spline_work,
-)
-from ._spline.path import GCV, LOOCV, REML
+from typing import TYPE_CHECKING, Any
+
+from ._exports import export_on_demand
 from ._status import BAD_SETTING, BAD_VALUE, NOT_SORTED, OK, TOO_FEW_X, UNEQUAL_LENGTHS
+
+if TYPE_CHECKING:
+    from ._c import loess_cfunc, spline_cfunc
+    from ._loess.embedded import LoessResult, loess_at, loess_auto, loess_df, loess_span, loess_work
+    from ._spline.embedded import (
+        SplineResult,
+        spline_at,
+        spline_auto,
+        spline_curve,
+        spline_df,
+        spline_lam,
+        spline_leverage,
+        spline_work,
+    )
+    from ._spline.path import GCV, LOOCV, REML
 
 __all__ = [
     "BAD_SETTING",
@@ -54,3 +59,17 @@ __all__ = [
     "spline_leverage",
     "spline_work",
 ]
+_HOMES = {
+    "._c": ("loess_cfunc", "spline_cfunc"),
+    "._loess.embedded": tuple(name for name in __all__ if name.lower().startswith("loess")),
+    "._spline.embedded": tuple(name for name in __all__ if name.lower().startswith("spline")),
+    "._spline.path": ("GCV", "LOOCV", "REML"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    return export_on_demand(globals(), _HOMES, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

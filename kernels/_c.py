@@ -61,7 +61,7 @@ def _rehearsed(function: Any, *settings: float) -> Any:
         x = np.floor(np.arange(rows) * 0.9) % (rows // 2) * 1e-9
         x = np.sort(x + np.arange(rows) // (rows // 2))  # Ties, and clusters for the second path.
         y, fitted = np.sin(np.arange(rows)), np.empty(rows)
-        y[1] = np.nan
+        y[1], y[-3:] = np.nan, np.nan  # A gap, and an end to bridge.
         x_at, y_at, out = (
             a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in (x, y, fitted)
         )

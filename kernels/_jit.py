@@ -12,7 +12,7 @@
 import hashlib
 import pickle
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -20,6 +20,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import caching, ccallback, serialize, sigutils
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
@@ -69,22 +70,63 @@ class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
         return None
 
 
+class _Folders:
+    """A kernel's cache files, in each folder that may have them.
+
+    Numba looks only in the first folder that it can write, and so never in a read-only install.
+    """
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        self._function, self._name = function, name
+
+    def _each(self) -> Iterator[tuple[str, _CheckedFiles]]:
+        usual = caching.InTreeCacheLocator, caching.UserWideCacheLocator
+        for kind in (caching.UserProvidedCacheLocator,) if numba.config.CACHE_DIR else usual:
+            folder = kind(self._function, self._function.__code__.co_filename).get_cache_path()
+            yield folder, _CheckedFiles(folder, self._name, _DIGEST)
+
+    def load(self, key: Any) -> Any:
+        return next(filter(None, (files.load(key) for _, files in self._each())), None)
+
+    def save(self, key: Any, data: Any) -> None:
+        for folder, files in self._each():
+            with suppress(OSError):  # Such as a read-only folder or a full disk.
+                Path(folder).mkdir(parents=True, exist_ok=True)
+                files.save(key, data)
+                return
+
+
+class _Unchecked(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Only names the files. Numba's locators write a file to try the folder, for each kernel."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+    def get_source_stamp(self) -> str:
+        return _DIGEST
+
+
+class _Storing(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Unchecked,)
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Storing
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+        self._cache_file = _Folders(function, self._impl.filename_base)
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # Such as a full disk.
-            super().save_overload(signature, compiled)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that its compiler needs, which takes most of a short process.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
 
 def _cached(make: Callable[[Function], Any], function: Function) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
     compiled = make(function)
-    with suppress(RuntimeError):  # Neither the package nor the home folder is writable.
-        compiled._cache = _Cache(function)
+    compiled._cache = _Cache(function)
     return compiled
 
 

@@ -9,7 +9,9 @@ That takes the GIL, which `prange` has released; C callers may not have, so `_c`
 Arguments must be positional. Nothing is inlined, which costs a few nanoseconds for each call.
 """
 
+import importlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, cast
 
@@ -46,6 +48,8 @@ def _compiled_for(name: str, kinds: tuple[Any, ...]) -> Any:
 
 
 def _address(name: str, signature: Any) -> int:
+    with suppress(ImportError):  # A user's cached caller may be the first to need the module.
+        importlib.import_module(name.rpartition(".")[0])
     callee = _compiled_for(name, signature.args) if name in _CALLEES else None
     if callee is None or callee.signature != signature:
         raise RuntimeError(

@@ -104,3 +104,19 @@ def test_kernels_work_when_every_write_fails(package):
 def test_importing_under_another_name_does_not_poison_the_cache(package):
     assert run(OUTER.replace("host.", ""), package.parent) == "1 0"
     assert run(OUTER, package.parents[1]) == "1 0"
+
+
+@pytest.mark.parametrize("given_folder", [False, True])
+def test_a_cache_that_cannot_be_written_is_still_read(package, tmp_path, given_folder):
+    variables = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")} if given_folder else {}
+    assert run(OUTER, package.parents[1], **variables) == "1 0"
+    # Permissions do not stop root, so opening any file for writing is made to fail.
+    read_only = (
+        "import os, sys\n"
+        "def refuse(event, args):\n"
+        "    if event == 'open' and args[2] & (os.O_WRONLY | os.O_RDWR): raise PermissionError\n"
+        "sys.addaudithook(refuse)\n"
+    )
+    for source in package.glob("*.py"):  # Images do not always keep the times of files.
+        os.utime(source, (0, 0))
+    assert run(read_only + OUTER, package.parents[1], **variables) == "1 1"

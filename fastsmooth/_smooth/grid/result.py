@@ -33,7 +33,7 @@ class GridFit:
 
     Attributes:
         lam: The weight of the roughness penalty along each axis.
-        criterion: "gcv" or, under correlated noise, "cp" if that chose them; None if they were given.
+        criterion: "gcv", or "cp" under correlated noise; None if the smoothness was given.
         n: The number of cells used.
     """
 
