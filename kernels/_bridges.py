@@ -55,3 +55,19 @@ def widen(bridges: Floats, points: Floats, noise: float, errors: Floats) -> None
             errors[i] = math.hypot(
                 own, math.sqrt(2.0) * spread * (4.0 * share * (1.0 - share)) ** 0.25
             )
+
+
+@kernel
+def widen_derivative(
+    bridges: Floats, points: Floats, deriv: int, frequency: float, errors: Floats
+) -> None:
+    """Set a derivative's errors on a bridge, whose chord says nothing of the curve's own.
+
+    They are those of a wave with the spread of y, and an angular `frequency` of about the fit's df
+    over the range of x.
+    """
+    for i in range(points.size if len(bridges) else 0):
+        k = _place(bridges, points[i])[0]
+        if k >= 0:
+            rate = max(frequency, 2.0 / (bridges[k, HIGH] - bridges[k, LOW]))
+            errors[i] = math.sqrt(2.0) * bridges[k, SPREAD] * rate**deriv

@@ -132,6 +132,25 @@ def quadratics(span, name="Local quadratic", sizes=LARGE, **settings):
     return job(f"{name}, span {span}", sizes, peers, **settings)
 
 
+def in_windows(count, d, window):
+    from tests.loess.oracles import window_rows
+
+    x = d["x"]
+    return window_rows(x, np.ones(x.size), x[some_rows(count, d)], window, 1) @ d["y"]
+
+
+def fixed_width(window, **settings):
+    """locpoly bins the rows and has normal weights, here of the tricube's standard deviation."""
+    grid = f"gridsize = {max(401, round(20 / window))}"
+    fit = f"KernSmooth::locpoly(x, y, degree = 1, bandwidth = {0.19 * window}, {grid})"
+    peers = {"R locpoly and approx": R(f"{{fit <- {fit}; approx(fit$x, fit$y, x)$y}}")}
+    run = {OURS: Python(partial(ours, window=window, degree=1))} | peers
+    check, pick = partial(in_windows, 9, window=window), partial(some_rows, 9)
+    name = f"Local line, window {window}" + (", shuffled x" if settings else "")
+    sizes = (1_000_000, 10_000_000) if window == 0.05 and not settings else (1_000_000,)
+    return Job(SECTION, name, sizes, partial(sample, **settings), run, check, pick)
+
+
 def alone(name, sizes, run, data=sample):
     return Job(SECTION, name, sizes, data, {OURS: Python(run)}, detailed=False)
 
@@ -146,6 +165,8 @@ HARD_LAYOUTS = "clusters", "tight clusters", "nested clusters", "cauchy", "geome
 
 JOBS = [lines(span, robust) for robust in (0, 3) for span in (0.3, 0.75)]
 JOBS += [quadratics(span) for span in (0.3, 0.75)]
+JOBS += [fixed_width(window) for window in (0.3, 0.05, 0.02, 0.002)]
+JOBS += [fixed_width(0.05, shuffled=True)]
 JOBS += [quadratics(0.75, "Shuffled x", data=partial(sample, shuffled=True))]
 JOBS += [
     job("Local line against exact peers", (100, 1_000, 100_000), EXACT_PEERS, span=0.3, degree=1)

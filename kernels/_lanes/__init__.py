@@ -5,7 +5,7 @@ this type the vector code is explicit: `+ - * /` work on lanes as on floats and 
 one `step` serves both. With the JIT off, lanes are NumPy arrays.
 """
 
-from .arithmetic import any_above, if_positive, larger, magnitude, root, smaller, splat
+from .arithmetic import any_above, count_above, if_positive, larger, magnitude, root, smaller, splat
 from .memory import gather, load, scratch, store
 from .shuffles import SQUARE, powers, transpose
 from .vector import LANES, Real
@@ -15,6 +15,7 @@ __all__ = [
     "SQUARE",
     "Real",
     "any_above",
+    "count_above",
     "gather",
     "if_positive",
     "larger",

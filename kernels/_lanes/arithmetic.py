@@ -22,9 +22,15 @@ def if_positive(test: Real, then: Real, otherwise: Real) -> Real:
     return np.asarray(np.where(test > 0, then, otherwise))[()]
 
 
+def count_above(values: Real, limit: float) -> int:
+    """The number of lanes that exceed `limit`."""
+    return int((values > limit).sum())
+
+
+@step
 def any_above(values: Real, limit: float) -> bool:
     """Whether any lane exceeds `limit`."""
-    return bool((values > limit).any())
+    return count_above(values, limit) != 0
 
 
 def smaller(a: Real, b: Real) -> Real:
@@ -61,10 +67,10 @@ def _emit_if_positive(context: Any, builder: Any, signature: Any, values: Any) -
     return builder.select(builder.fcmp_ordered(">", test, test.type(None)), then, otherwise)
 
 
-def _emit_any_above(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _emit_count_above(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     limit = widen(context, builder, values[1], signature.args[1])
     above = builder.bitcast(builder.fcmp_ordered(">", values[0], limit), ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", above, above.type(0))
+    return builder.zext(builder.ctpop(above), ir.IntType(64))
 
 
 def _emit_root(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -79,9 +85,9 @@ type_callable(splat)(lambda context: lambda value: lanes)
 type_callable(if_positive)(
     lambda context: lambda test, then, otherwise: lanes if test == lanes else types.float64
 )
-type_callable(any_above)(lambda context: lambda values, limit: types.boolean)
+type_callable(count_above)(lambda context: lambda values, limit: types.int64)
 type_callable(root)(lambda context: lambda a: lanes)
 lower_builtin(splat, types.Number)(_emit_splat)
 lower_builtin(if_positive, types.Any, types.Any, types.Any)(_emit_if_positive)
-lower_builtin(any_above, lanes, types.Number)(_emit_any_above)
+lower_builtin(count_above, lanes, types.Number)(_emit_count_above)
 lower_builtin(root, lanes)(_emit_root)

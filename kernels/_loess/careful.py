@@ -32,11 +32,12 @@ from .._lanes import (
 )
 from .._linking import separate
 from .._threads import threaded
-from .gram import NOISE, TINY, Factors, amplification, factor, forward, inner
+from .gram import NOISE, TINY, Factors, amplification, backward, derivative, factor, forward, inner
 from .tree import Tree, first_node
 from .windows import Edges, Window, farthest, rows_about, search
 
 SUMS = 9  # For two channels: the six products of the basis for one, and the basis for the other.
+BASIS = 7  # The columns of `Results.basis`.
 
 _LIMIT = 3e4  # On the amplification, as in `sliding`.
 _BLOCK_LIMIT = 200.0  # On one block's part of it.
@@ -48,7 +49,7 @@ _TARGET, _LOWER, _UPPER, _PER_H, _PER_UNIT, _DEGREE, _A, _B, _STRICTNESS, _BOUND
     LANES * k for k in (0, 1, 3, 5, 6, 7, 8, 9, 10, 13, 16)
 )
 _RESULTS = _SUMS + SUMS * LANES
-_WORK = _RESULTS + 8 * LANES
+_WORK = _RESULTS + (2 + BASIS) * LANES
 
 
 class Band(NamedTuple):
@@ -65,7 +66,7 @@ class Results(NamedTuple):
     reach: Floats
     requests: Ints  # Rows of two channels and the power of the tricube weight.
     sums: Floats  # For each target and request, `SUMS` sums.
-    basis: Floats  # For each target: its degree, p1 and p2 there, and inv(G) e.
+    basis: Floats  # For each target: its degree, p1 and p2 there, inv(G) e, and e's factor.
     band: Band  # Empty unless it is wanted, and then for one piece.
 
 
@@ -78,16 +79,20 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
 
 @step
 def _set_lane(
-    work: Floats, lane: int, x: Floats, target: float, rim: float, stretch: float, degree: int,
+    work: Floats, lane: int, x: Floats, target: float, rim: float, window: Window, degree: int,
     hints: Edges,
 ) -> Edges:  # fmt: skip
     """Describe one target's window, and return its rows."""
     h, rest = _two_sum(max(rim, target), -min(rim, target))
-    h *= stretch
+    h *= window.stretch
+    if window.half:
+        h, rest = max(h + 0.5 * window.half, window.half), 0.0
     # A row that only the rounding of x keeps off the edge does not raise the degree.
     margin = min(9e-16 * (abs(target) + h), 1e-6 * h)
     low, middle, high = rows_about(x, target, h - margin, hints)
     degree = min(degree, high - low - 1)
+    # A row on the edge has no weight, and may be vastly farther off than the others.
+    inner_low, inner_high = low, high - 1
     if degree < 0:  # Nothing inside has any weight, so widen the window to what is nearest.
         nearest = min(abs(x[max(middle - 1, 0)] - target), abs(x[min(middle, x.size - 1)] - target))
         h, rest, degree = max(nearest * (1 + 1e-9), TINY), 0.0, 0
@@ -95,9 +100,9 @@ def _set_lane(
     for edge, sign in (_LOWER, -1.0), (_UPPER, 1.0):
         work[edge + lane], error = _two_sum(target, sign * h)
         work[edge + LANES + lane] = error + sign * rest
-    # The row on the rim has no weight, and may be vastly farther off than the others.
-    inner_low, inner_high = low + int(x[low] == rim), high - 1 - int(x[high - 1] == rim)
-    unit = x[inner_high] - x[inner_low] if degree > 0 and stretch == 1 else h
+    if not window.half:
+        inner_low, inner_high = low + int(x[low] == rim), high - 1 - int(x[high - 1] == rim)
+    unit = x[inner_high] - x[inner_low] if degree > 0 and window.stretch == 1 else h
     work[_TARGET + lane], work[_DEGREE + lane] = target, degree
     work[_A + lane] = work[_B + lane] = target
     work[_PER_H + lane], work[_PER_UNIT + lane] = 1.0 / h, 1.0 / unit
@@ -249,13 +254,11 @@ def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> 
         accurate = was_stable or not any_above(growth * growth * gram[0] * reach, _LIMIT * _LIMIT)
         if (stable and accurate) or attempt == _ATTEMPTS - 1:
             data = forward(f, _sum(work, 6), _sum(work, 7), _sum(work, 8))
-            slope = scale * inner(f, forward(f, splat(0.0), splat(1.0), p1 + other), data)
-            g2 = e[2] * f[2]
-            g1 = e[1] * f[1] - f[5] * g2
-            g0 = f[0] - f[3] * g1 - f[4] * g2
-            fit = slope if deriv else tree.level + inner(f, e, data)
+            e, units = derivative(f, p1, other, scale, deriv)
+            fit = units * inner(f, e, data) + (0.0 if deriv else tree.level)
+            g0, g1, g2 = backward(f, e)
             for k, value in enumerate(
-                (fit, reach, load(work, _DEGREE), p1, p1 * other, g0, g1, g2)
+                (fit, reach, load(work, _DEGREE), p1, p1 * other, g0, g1, g2, units)
             ):
                 store(work, _RESULTS + k * LANES, value)
             return
@@ -303,7 +306,7 @@ def fit_carefully(
                 target = targets[which[i + lane]]
                 start = search(window.x, window.far, target, 0.0, start)
                 rim = farthest(window.x, window.far, target, start)
-                edges = _set_lane(work, lane, tree.x, target, rim, window.stretch, degree, edges)
+                edges = _set_lane(work, lane, tree.x, target, rim, window, degree, edges)
                 if lane == 0:
                     low = high = edges
                 elif sum(edges) - sum(low) > _LOOSE_ROWS and not banded:

@@ -7,21 +7,23 @@ Rows are sorted by x and have positive weights; `w` is empty when all are 1. A t
     fit, reach = evaluate(groups, window, degree, groups.x, 0)
 
 A row's leverage is its weight times its group's reach. For another y, `regroup` and `evaluate`
-again. The result is linear in y: the choice between the two paths never depends on it.
+again. The result is linear in y: the choice among the paths never depends on it.
 """
 
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine, separate
+from .._order import extremes
 from .careful import SUMS, Band, Results, fit_carefully
-from .sliding import DOUBTFUL, slide
+from .lattice import Lattice, fit_cubics, lattice_for, read_cubics, spread, sum_cells
+from .sliding import DOUBTFUL, Rows, slide
 from .tree import NODES, Tree, empty_tree, grow
-from .windows import TiedGroups, Window, farthest, rows_about, search, weight_at
+from .windows import TiedGroups, Window, bandwidth, rows_about, search, take, weight_at
 
-_SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
+SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
 _SMALLEST_WINDOW_FOR_BLOCKS = 400
-_SMALLEST_WINDOW_TO_SLIDE = 24  # In a smaller one, `LANES` targets span more than a bandwidth.
+SMALLEST_WINDOW_TO_SLIDE = 24  # In a smaller one, `LANES` targets span more than a bandwidth.
 _FEW = 2048  # Too few targets for pieces or threads.
 
 
@@ -50,7 +52,7 @@ def plain_results(fit: Floats, reach: Floats) -> Results:
 
 
 @kernel
-def _doubtful(reach: Floats) -> Ints:
+def doubtful(reach: Floats) -> Ints:
     count = 0
     for i in range(reach.size):
         count += int(reach[i] < 0)
@@ -71,7 +73,7 @@ def _groups_near(groups: TiedGroups, window: Window, targets: Floats, which: Int
     edges = (0, 0, 0)
     for i in which:
         start = search(x, window.far, targets[i], 0.0, start)
-        h = abs(farthest(x, window.far, targets[i], start) - targets[i]) * window.stretch
+        h = bandwidth(window, targets[i], start)
         edges = rows_about(x, targets[i], h * (1 + 1e-15), edges)
         first = max(edges[0] - 1, done)
         while first > done and weight_at(groups.w, first) == 0:
@@ -82,6 +84,59 @@ def _groups_near(groups: TiedGroups, window: Window, targets: Floats, which: Int
             near_w[kept] = weight_at(groups.w, done)
             done, kept = done + 1, kept + 1
     return TiedGroups(near_x[:kept], near_w[:kept], near_y[:kept], groups.starts[:0])
+
+
+@portable
+def groups_for(groups: TiedGroups, window: Window, targets: Floats, which: Ints) -> TiedGroups:
+    """Enough of the groups for a tree that is to serve `targets[which]`."""
+    few = 16 * which.size < groups.x.size
+    return _groups_near(groups, window, targets, which) if few else groups
+
+
+@portable
+def pieces_for(window: Window, targets: int) -> int:
+    """Each piece begins by summing a whole window. An even number of them suits two threads."""
+    share = max(2048.0, 0.28 * window.size * targets / window.x.size)
+    return 1 if targets <= share else 2 * int(0.5 * targets / share + 0.99)
+
+
+@routine
+def _slide(
+    rows: Rows, window: Window, degree: int, targets: Floats, deriv: int, fit: Floats, reach: Floats
+) -> None:
+    pieces, cost_ns = pieces_for(window, targets.size), SLIDING_NS * targets.size
+    cost_ns += 5.0 * window.x.size
+    slide(pieces, cost_ns, pieces, rows, window, targets, degree, deriv, fit, reach)
+
+
+@kernel
+def _put(values: Floats, places: Ints, out: Floats) -> None:
+    for k in range(places.size):
+        out[places[k]] = values[k]
+
+
+@routine
+def _slide_on_lattice(
+    lattice: Lattice, rows: Rows, window: Window, degree: int, targets: Floats, deriv: int,
+    fit: Floats, reach: Floats,
+) -> Ints:  # fmt: skip
+    """`_slide`, on the rows themselves only where the lattice fails. Returns what is in doubt."""
+    low, high = extremes(rows[2])
+    level, cells = min(max(0.0, low), high), np.zeros((lattice.size, 2, 4))
+    sum_cells(lattice.size, 2.0 * window.x.size, lattice, rows, level, cells)
+    nodes, size = spread(lattice, cells), int(min(2 * window.half / lattice.step, lattice.size))
+    own, x = np.empty((2, lattice.size)), nodes[0]
+    _slide(nodes, Window(x, x, 1.0, size, window.half), degree, x, deriv, own[0], own[1])
+    fit_cubics(own[0], own[1], 0.0 if deriv else level, cells)
+    read_cubics(targets.size, 2.0 * targets.size, lattice, cells.reshape(-1), targets, fit, reach)
+    which = doubtful(reach)
+    if not which.size:
+        return which
+    own = np.empty((2, which.size))
+    _slide(rows, window, degree, take(targets, which), deriv, own[0], own[1])
+    _put(own[0], which, fit)
+    _put(own[1], which, reach)
+    return doubtful(reach)
 
 
 @separate
@@ -97,11 +152,11 @@ def _evaluate_few(
 ) -> None:
     """Both paths in one call, since calls from Python would take longer than so small a fit."""
     rows = groups.x, groups.w, groups.y
-    if window.size >= _SMALLEST_WINDOW_TO_SLIDE:
-        slide(1, 0.0, 1, rows, window.far, window.stretch, targets, degree, deriv, fit, reach)
+    if window.size >= SMALLEST_WINDOW_TO_SLIDE:
+        slide(1, 0.0, 1, rows, window, targets, degree, deriv, fit, reach)
     else:
         reach.fill(DOUBTFUL)
-    which = _doubtful(reach)
+    which = doubtful(reach)
     if which.size:
         tree, out = empty_tree(groups, 2, 0), plain_results(fit, reach)
         fit_carefully(1, 0.0, 1, tree, window, targets, which, degree, deriv, out)
@@ -122,28 +177,14 @@ def evaluate_into(
     if size <= _SMALLEST_WINDOW_FOR_BLOCKS and max(targets.size, groups.x.size) <= _FEW:
         _evaluate_few(groups, window, degree, targets, deriv, fit, reach)
         return
-    # Each piece begins by summing a whole window. An even number of them suits two threads.
-    share = max(2048.0, 0.28 * size * targets.size / groups.x.size)
-    pieces = 1 if targets.size <= share else 2 * int(0.5 * targets.size / share + 0.99)
-    cost_ns = _SLIDING_NS * targets.size + 5.0 * groups.x.size
-    rows = groups.x, groups.w, groups.y
-    slide(
-        pieces,
-        cost_ns,
-        pieces,
-        rows,
-        window.far,
-        window.stretch,
-        targets,
-        degree,
-        deriv,
-        fit,
-        reach,
-    )
-    which = _doubtful(reach)
+    rows, lattice = (groups.x, groups.w, groups.y), lattice_for(window, targets.size)
+    if lattice.size:
+        which = _slide_on_lattice(lattice, rows, window, degree, targets, deriv, fit, reach)
+    else:
+        _slide(rows, window, degree, targets, deriv, fit, reach)
+        which = doubtful(reach)
     if which.size:
-        few = 16 * which.size < groups.x.size
-        near = _groups_near(groups, window, targets, which) if few else groups
+        near = groups_for(groups, window, targets, which)
         tree = grow(empty_tree(near, 2, nodes_for(window, which.size, NODES)))
         evaluate_carefully(tree, window, degree, targets, which, deriv, plain_results(fit, reach))
 
@@ -152,7 +193,7 @@ def evaluate_into(
 def evaluate(
     groups: TiedGroups, window: Window, degree: int, targets: Floats, deriv: int
 ) -> tuple[Floats, Floats]:
-    """The fit, or its slope if `deriv` is 1, and the reach at sorted targets."""
+    """The fit or the local polynomial's derivative, and the reach at sorted targets."""
     fit, reach = np.empty(targets.size), np.empty(targets.size)
     evaluate_into(groups, window, degree, targets, deriv, fit, reach)
     return fit, reach
@@ -173,7 +214,7 @@ def group_matrix(groups: TiedGroups, window: Window, degree: int) -> Floats:
 @kernel
 def evaluate_one(
     target: float, deriv: int, x: Floats, values: Floats, places: Floats, level: float,
-    near: Floats, far: Floats, stretch: float, size: int, degree: int,
+    near: Floats, far: Floats, stretch: float, size: int, half: float, degree: int,
 ) -> float:  # fmt: skip
     """The fit at a finite target, given the fields of a `Tree` and a `Window`.
 
@@ -181,7 +222,7 @@ def evaluate_one(
     """
     three, only = np.empty(3), np.empty(1, np.int64)
     three[0], only[0] = target, 0
-    tree, window = Tree(x, values, places, level), Window(near, far, stretch, size)
+    tree, window = Tree(x, values, places, level), Window(near, far, stretch, size, half)
     out = plain_results(three[1:], three[2:])
     fit_carefully(1, 0.0, 1, tree, window, three, only, degree, deriv, out)
     return float(out.fit[0])

@@ -25,7 +25,7 @@ from .series import (
     read_series,
     smooth,
 )
-from .windows import LocalCurve, Window
+from .windows import LocalCurve, Window, window_of
 
 _WORK_PER_ROW = WORK_PER_ROW + 4  # And the leverage, x, y and w.
 
@@ -83,9 +83,9 @@ def _finish(call: _Call, span: float, degree: int, robust: int) -> LoessResult:
         fitted.fill(np.nan)
         leverage.fill(np.nan)
         status = BAD_SETTING if status == OK else status
-        none = LocalCurve(series.groups, Window(series.x, series.x, 1.0, 0), 0, (0.0, 0.0))
+        none = LocalCurve(series.groups, Window(series.x, series.x, 1.0, 0, 0.0), 0, (0.0, 0.0))
         return LoessResult(status, fitted, leverage, np.nan, np.nan, np.nan, np.nan, none)
-    smoothed = smooth(series, span, degree, robust)
+    smoothed = smooth(series, window_of(series.groups, span), degree, robust)
     give_fitted(series, smoothed, fitted)
     give_leverage(series, smoothed, leverage)
     (df, loocv, gcv, _), unit = smoothed.scores, smoothed.unit
@@ -120,7 +120,8 @@ def _is_rising(points: Floats) -> bool:
 
 @routine
 def _evaluate(fit: LoessResult, points: Floats, deriv: int, out: Floats) -> Floats:
-    if fit.status == OK and out.size == points.size and 0 <= deriv <= 1 and _is_rising(points):
+    known = 0 <= deriv <= max(fit.curve.degree, 1)
+    if fit.status == OK and out.size == points.size and known and _is_rising(points):
         evaluate_bridged(fit.curve, points, deriv, out)
     else:
         out.fill(np.nan)
@@ -193,6 +194,6 @@ def loess_auto(
 
 @portable
 def loess_at(fit: LoessResult, x_new: Floats, deriv: int = 0, out: Floats | None = None) -> Floats:
-    """The fit, or its local slope if `deriv` is 1, at finite sorted points; otherwise NaN."""
+    """The fit, or its local polynomial's derivative, at finite sorted points; otherwise NaN."""
     points = as_floats(x_new).copy()
     return _evaluate(fit, points, deriv, or_new(out, points.size))

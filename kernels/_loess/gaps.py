@@ -14,14 +14,25 @@ import math
 import numpy as np
 
 from .._bridges import COLUMNS, cross, put_bridge
-from .._jit import Floats, inner_kernel, kernel
+from .._jit import Floats, inner_kernel, kernel, step
 from .._linking import routine
 from .curve import evaluate, evaluate_into
 from .scores import unit_of
-from .windows import LocalCurve, TiedGroups, row_count, weight_at
+from .windows import LocalCurve, TiedGroups, row_count, search, weight_at
 
 _PROBES = 9  # In each gap, with its ends.
 _LEAST_RISE_IN_REACH = 4.0
+_MOST_BESIDE = 16  # Groups, for a window of a given width.
+
+
+@step
+def _beside(x: Floats, low: int, high: int, side: int, half: float) -> float:
+    """The lesser extent of the `side` groups on each side of a gap, within half a bandwidth."""
+    first, last = max(low - side, 0), min(high + side, x.size - 1)
+    if half and max(x[low] - x[first], x[last] - x[high]) > 0.5 * half:
+        first = min(max(first, search(x, x, x[low], -0.5 * half, low)), low)
+        last = max(min(last, search(x, x, x[high], 0.5 * half, high) - 1), high)
+    return float(min(x[low] - x[first], x[last] - x[high]))
 
 
 @kernel
@@ -39,7 +50,7 @@ def _probes(curve: LocalCurve, side: int, targets: Floats) -> Floats:
         if low < 0 and first_x < x[high]:
             ends[count, 0], ends[count, 1], count = first_x, x[high], count + 1
         if low >= 0:
-            beside = min(x[low] - x[max(low - side, 0)], x[min(high + side, x.size - 1)] - x[high])
+            beside = _beside(x, low, high, side, curve.window.half)
             if x[high] - x[low] > (0.5 + 1.0 / side) * beside:
                 while target < targets.size and targets[target] <= x[low]:
                     target += 1
@@ -121,7 +132,8 @@ def _wild_gaps(groups: TiedGroups, probes: Floats, fit: Floats, reach: Floats) -
 def find_bridges(curve: LocalCurve, targets: Floats) -> Floats:
     """The bridges under sorted `targets`, or all bridges if there are no targets."""
     groups, window, degree, _ = curve
-    probes = _probes(curve, max(1, window.size * groups.x.size // (4 * row_count(groups))), targets)
+    side = _MOST_BESIDE if window.half else window.size * groups.x.size // (4 * row_count(groups))
+    probes = _probes(curve, max(1, side), targets)
     if not probes.size:
         return np.empty((0, COLUMNS))
     fit, reach = evaluate(groups, window, degree, probes, 0)
@@ -130,7 +142,7 @@ def find_bridges(curve: LocalCurve, targets: Floats) -> Floats:
 
 @routine
 def evaluate_bridged(curve: LocalCurve, targets: Floats, deriv: int, out: Floats) -> None:
-    """The curve as users see it, or its slope, at sorted targets."""
+    """The curve as users see it, or a derivative, at sorted targets."""
     groups, window, degree, _ = curve
     evaluate_into(groups, window, degree, targets, deriv, out, np.empty(targets.size))
     if targets.size:

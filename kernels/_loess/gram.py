@@ -12,7 +12,7 @@ If each G[i, j] is off by at most `eps * sqrt(B[i] B[j])`, then G is off by a sh
 """
 
 from .._jit import step
-from .._lanes import Real, if_positive, larger, magnitude
+from .._lanes import Real, if_positive, larger, magnitude, splat
 
 Three = tuple[Real, Real, Real]
 Factors = tuple[Real, Real, Real, Real, Real, Real]  # 1 / D, then L[1, 0], L[2, 0] and L[2, 1].
@@ -50,6 +50,27 @@ def forward(f: Factors, v0: Real, v1: Real, v2: Real) -> Three:
 def inner(f: Factors, a: Three, b: Three) -> Real:
     """`a' inv(D) b`."""
     return a[0] * f[0] * b[0] + a[1] * f[1] * b[1] + a[2] * f[2] * b[2]
+
+
+@step
+def backward(f: Factors, z: Three) -> Three:
+    """`inv(G) v`, from `z = forward(f, v)`."""
+    g2 = z[2] * f[2]
+    g1 = z[1] * f[1] - f[5] * g2
+    return z[0] * f[0] - f[3] * g1 - f[4] * g2, g1, g2
+
+
+@step
+def derivative(f: Factors, a: Real, b: Real, scale: Real, deriv: int) -> tuple[Three, Real]:
+    """`forward` of a derivative of the basis (1, a, a b), and the factor that it leaves out.
+
+    a and b each rise by `scale` for each unit of x.
+    """
+    if deriv == 0:
+        return forward(f, splat(1.0), a, a * b), splat(1.0)
+    if deriv == 1:
+        return forward(f, splat(0.0), splat(1.0), a + b), scale
+    return forward(f, splat(0.0), splat(0.0), splat(2.0)), scale * scale
 
 
 @step

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bridges import widen
+from .._bridges import widen, widen_derivative
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine
 from .._queries import Queries
@@ -16,6 +16,7 @@ from .scores import Scores, score_rows
 from .search import best_span, best_trial, criterion_of
 from .series import (
     WORK_PER_ROW,
+    SeriesFit,
     UsableSeries,
     domain_of,
     give_fitted,
@@ -25,8 +26,17 @@ from .series import (
     smooth,
     usable_values,
 )
-from .sums import sum_of_squares, variance_tree, variances
-from .windows import LocalCurve, at_rows, group_of_rows, regroup, window_of
+from .sums import sum_of_squares, unit_errors, with_noise
+from .windows import (
+    LocalCurve,
+    TiedGroups,
+    Window,
+    at_rows,
+    group_of_rows,
+    regroup,
+    window_of,
+    window_of_width,
+)
 
 USED, DISTINCT, W_UNIT, W_SUM, SURVEYED = range(5)  # The sum is in that unit.
 DF, LOOCV, GCV, MEAN_SQUARE, UNIT, SCORED = range(6)  # `Scores`, and their unit of y.
@@ -49,6 +59,19 @@ class LocalSettings(NamedTuple):
     spans: Floats  # For each series.
     degree: int
     robust: int
+    width: float = 0.0  # If above 0, that of every window; the spans then only tell the cost.
+
+
+@routine
+def window_for(groups: TiedGroups, settings: LocalSettings, s: int) -> Window:
+    if settings.width:
+        return window_of_width(groups, settings.width)
+    return window_of(groups, settings.spans[s])
+
+
+@routine
+def _smooth(series: UsableSeries, settings: LocalSettings, s: int) -> SeriesFit:
+    return smooth(series, window_for(series.groups, settings, s), settings.degree, settings.robust)
 
 
 @kernel
@@ -142,7 +165,7 @@ def fit_each(
     """Score each series, and give what is wanted in the layout of y."""
     for s in which:
         series = series_at(rows, s, work)
-        smoothed = smooth(series, settings.spans[s], settings.degree, settings.robust)
+        smoothed = _smooth(series, settings, s)
         record(smoothed.scores, smoothed.unit, scores[s])
         own = part_of(out, rows.y_first, rows, s)
         if want == FITTED:
@@ -158,9 +181,9 @@ def fit_each(
 def _last_pass(series: UsableSeries, settings: LocalSettings, s: int) -> tuple[LocalCurve, Floats]:
     """The curve, and the weights that it has for the rows."""
     if not settings.robust:
-        window = window_of(series.groups, settings.spans[s])
+        window = window_for(series.groups, settings, s)
         return LocalCurve(series.groups, window, settings.degree, domain_of(series)), series.w
-    smoothed = smooth(series, settings.spans[s], settings.degree, settings.robust)
+    smoothed = _smooth(series, settings, s)
     return smoothed.curve, smoothed.w
 
 
@@ -188,16 +211,17 @@ def evaluate_each(
 
 
 @kernel
-def variances_each(
+def errors_each(
     rows: BatchRows,
     which: Ints,
     work: Floats,
     settings: LocalSettings,
     queries: Queries,
+    deriv: int,
     ratios: Floats,
     out: Floats,
 ) -> None:
-    """The variance of the curves, for noise of variance 1 in the rows of the largest weight.
+    """The curves' standard errors, for noise of variance 1 in the rows of the largest weight.
 
     If there are `ratios`, in the layout of y, each row's variance is multiplied by its own.
     """
@@ -209,8 +233,8 @@ def variances_each(
         if ratios.size:
             _, y, given_w = series.given
             factors = factors * usable_values(y, given_w, part_of(ratios, rows.y_first, rows, s))
-        tree = variance_tree(groups, window, w, factors)
-        for k, value in enumerate(variances(tree, window, degree, points)):
+        noisy = with_noise(groups, w, factors)
+        for k, value in enumerate(unit_errors(noisy, window, degree, points, deriv)):
             own[k] = value
 
 
@@ -221,14 +245,20 @@ def widen_each(
     work: Floats,
     settings: LocalSettings,
     queries: Queries,
+    deriv: int,
     noise: Floats,
+    df: Floats,
     errors: Floats,
 ) -> None:
     """Allow for bridged gaps in the curves' standard `errors`."""
     for s in which:
         points, own = _questions(queries, s, errors)
         curve = _last_pass(series_at(rows, s, work), settings, s)[0]
-        widen(find_bridges(curve, points), points, noise[s], own)
+        bridges, x = find_bridges(curve, points), curve.groups.x
+        if deriv:
+            widen_derivative(bridges, points, deriv, df[s] / (x[-1] - x[0]), own)
+        else:
+            widen(bridges, points, noise[s], own)
 
 
 @kernel
@@ -238,7 +268,7 @@ def sum_squares_each(
     """The sum of the squares of each smoother matrix."""
     for s in which:
         _, _, w, _, groups, _, _ = series_at(rows, s, work)
-        out[s] = sum_of_squares(groups, window_of(groups, settings.spans[s]), settings.degree, w)
+        out[s] = sum_of_squares(groups, window_for(groups, settings, s), settings.degree, w)
 
 
 @kernel
@@ -249,9 +279,7 @@ def pseudo_squares_each(
     for s in which:
         series = series_at(rows, s, work)
         _, y, w, _, (x, _, _, starts), _, _ = series
-        curve, fitted, reach, last, _, unit = smooth(
-            series, settings.spans[s], settings.degree, settings.robust
-        )
+        curve, fitted, reach, last, _, unit = _smooth(series, settings, s)
         if last is not w:
             y = pseudo_values(y, fitted, w, bisquare_of(last, w, y.size))
             fit = evaluate(regroup(x, starts, y, w), curve.window, curve.degree, x, 0)[0]
@@ -265,5 +293,5 @@ def t_df_each(
     """Replace each residual trace by the exact degrees of freedom of Student's t."""
     for s in which:
         _, _, w, _, groups, _, _ = series_at(rows, s, work)
-        matrix = group_matrix(groups, window_of(groups, settings.spans[s]), settings.degree)
+        matrix = group_matrix(groups, window_for(groups, settings, s), settings.degree)
         values[s] = exact_t_df(values[s], matrix, group_of_rows(groups), w)

@@ -15,10 +15,10 @@ from .windows import (
     LEAST_WEIGHT,
     LocalCurve,
     TiedGroups,
+    Window,
     at_rows,
     merge_ties,
     weight_at,
-    window_of,
 )
 
 WORK_PER_ROW = 5  # The usable x, y and w; the fit and reach of their groups.
@@ -85,10 +85,10 @@ def domain_of(series: UsableSeries) -> tuple[float, float]:
 
 
 @routine
-def smooth(series: UsableSeries, span: float, degree: int, robust: int) -> SeriesFit:
+def smooth(series: UsableSeries, window: Window, degree: int, robust: int) -> SeriesFit:
     """Fit and score a series that has two or more groups."""
     _, y, w, _, groups, _, spare = series
-    size, window, last = groups.x.size, window_of(groups, span), w
+    size, last = groups.x.size, w
     fit, reach = spare[:size], spare[size : 2 * size]
     evaluate_into(groups, window, degree, groups.x, 0, fit, reach)
     if robust:

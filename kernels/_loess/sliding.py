@@ -40,8 +40,8 @@ from .._lanes import (
 )
 from .._linking import separate
 from .._threads import threaded
-from .gram import amplification, factor, forward, inner
-from .windows import Edges, farthest, rows_about, search, weight_at
+from .gram import Factors, amplification, derivative, factor, forward, inner
+from .windows import Edges, Window, bandwidth, rows_about, search, weight_at
 
 DOUBTFUL = -1.0
 
@@ -57,18 +57,25 @@ _TABLE = 7 * LANES
 _STREAM = _TABLE + (_TABLE_ROWS + 1) * _PAIR
 _LOWER, _MIDDLE, _UPPER, _SUMS = 0, _STREAM, 2 * _STREAM, 3 * _STREAM
 _TARGETS = _SUMS + 4 * SQUARE  # The sums are even and odd for w, then even and odd for w y.
-_FIT, _REACH, _WORK = _TARGETS + LANES, _TARGETS + 2 * LANES, _TARGETS + 3 * LANES
+_SPARE, WORK = _TARGETS + LANES, _TARGETS + 2 * LANES
 
-Run = tuple[float, float, float]  # The centre, 1 / unit, and the level that is taken off y.
-_NO_RUN = (-np.inf, 1.0, 0.0)
+# The centre, 1 / unit, the level that is taken off y, and whether a pair is instead 32 powers
+# times w y, for `sliding_errors`.
+Run = tuple[float, float, float, bool]
+NO_RUN = (-np.inf, 1.0, 0.0, False)
 Rows = tuple[Floats, Floats, Floats]  # x, w, y
 
 
 @step
 def _terms(rows: Rows, row: int, run: Run) -> tuple[Real, Real]:
     x, w, y = rows
-    terms = powers(weight_at(w, row), (x[np.uint64(row)] - run[0]) * run[1])
-    return terms, terms * (y[np.uint64(row)] - run[2])
+    weight, t = weight_at(w, row), (x[np.uint64(row)] - run[0]) * run[1]
+    second = y[np.uint64(row)] - run[2]
+    if run[3]:
+        fourth = (t * t) * (t * t)
+        weight, second = weight * second, (fourth * fourth) * (fourth * fourth)
+    terms = powers(weight, t)
+    return terms, terms * second
 
 
 @step
@@ -141,6 +148,18 @@ def _window_sums(work: Floats) -> None:
 
 
 @step
+def power_sums(work: Floats, power: int, odd: int) -> Real:
+    """The even or the odd sums of a power, where a pair holds 32 of them."""
+    return load(work, _SUMS + (power // LANES * 2 + odd) * SQUARE + power % LANES * LANES)
+
+
+@step
+def absolute_sum(work: Floats, power: int) -> float:
+    """A in the notation above, for an even power."""
+    return float(work[_UPPER + power])
+
+
+@step
 def _weighted_sums(work: Floats, first: int, count: int, o: Real, r3: Real) -> None:
     """Overwrite the first `count` even sums at `first` with the sums under the tricube weight."""
     o2 = o * o
@@ -164,82 +183,113 @@ def _weighted_sums(work: Floats, first: int, count: int, o: Real, r3: Real) -> N
 
 
 @step
-def _solve(work: Floats, h: Real, run: Run, degree: int, deriv: int) -> None:
-    centre, scale, level = run
-    t, r = (load(work, _TARGETS) - centre) * scale, 1.0 / (h * scale)
+def factor_sums(work: Floats, t: Real, r: Real, degree: int) -> tuple[Factors, Real]:
+    """The factors of G and the reach, which is `DOUBTFUL` where they cannot be trusted."""
     for half in range(2):
         count = (2 - half) * degree + 1
         _weighted_sums(work, _SUMS + 2 * half * SQUARE, count, 0.0 - t, r * r * r)
     s0, s1, s2 = load(work, _SUMS), load(work, _SUMS + LANES), load(work, _SUMS + 2 * LANES)
     s3, s4 = load(work, _SUMS + 3 * LANES), load(work, _SUMS + 4 * LANES)
     f = factor((s0, s1, s2, s2, s3, s4), splat(degree))
-    at = _SUMS + 2 * SQUARE
-    data = forward(f, load(work, at), load(work, at + LANES), load(work, at + 2 * LANES))
     basis = forward(f, splat(1.0), t, t * t)
-    if deriv:
-        store(work, _FIT, scale * inner(f, forward(f, splat(0.0), splat(1.0), t + t), data))
-    else:
-        store(work, _FIT, level + inner(f, basis, data))
-
     reach = inner(f, basis, basis)
-    extent = r * (magnitude(t) + math.pow(work[_UPPER + 14] / work[_UPPER + 4], 0.1))
+    extent = r * (magnitude(t) + math.pow(absolute_sum(work, 14) / absolute_sum(work, 4), 0.1))
     terms = 1.0 + extent * extent * extent
-    growth = amplification(f, work[_UPPER], work[_UPPER + 2], work[_UPPER + 4])
+    growth = amplification(f, absolute_sum(work, 0), absolute_sum(work, 2), absolute_sum(work, 4))
     growth *= terms * terms * terms
     safe = _LIMIT * _LIMIT - growth * growth * larger(s0 * reach, 1.0)
-    store(work, _REACH, if_positive(s0, if_positive(safe, reach, DOUBTFUL), DOUBTFUL))
+    return f, if_positive(s0, if_positive(safe, reach, DOUBTFUL), DOUBTFUL)
 
 
 @step
-def _bandwidths(x: Floats, far: Floats, work: Floats, start: int) -> tuple[Real, int]:
+def bandwidths(window: Window, work: Floats, start: int) -> tuple[Real, int]:
     """The bandwidth of each target, and where to `search` for the next one's."""
+    x, far = window.x, window.far
     targets, last = load(work, _TARGETS), work[_TARGETS + LANES - 1]
     h, j = splat(np.inf), max(start - 1, 0)
     while True:
         near, end = x[np.uint64(j)], far[np.uint64(j)]
         h = smaller(h, larger(targets - near, end - targets))
         if j == far.size - 1 or end - last >= last - near:
-            return h, j
+            return larger(h * window.stretch + 0.5 * window.half, window.half), j
         j += 1
 
 
-@bare_kernel
-def _start_run(work: Floats, rows: Rows, edges: Edges, centre: float, h: float) -> Run:
-    """Set the streams' totals for the first target of a run."""
+@step
+def _level_near(rows: Rows, first: int, last: int) -> float:
     _, w, y = rows
     level, seen = 0.0, 0
-    for row in range(edges[0], edges[2]):  # Of a few y, the smallest is no outlier.
+    for row in range(first, last):  # Of a few y, the smallest is no outlier.
         if weight_at(w, row) > 0:
             level, seen = y[row] if seen == 0 or abs(y[row]) < abs(level) else level, seen + 1
             if seen == 4:
                 break
-    run = centre, 1.0 / h, level
+    return level
+
+
+@bare_kernel
+def start_streams(work: Floats, rows: Rows, edges: Edges, run: Run) -> None:
+    """Set the streams' totals for the first target of a run."""
     for stream in range(3):
         for at in range(0, _BOUNDS, LANES):
             before = load(work, (stream - 1) * _STREAM + at) if stream else splat(0.0)
             store(work, stream * _STREAM + at, before)
         _add_rows(work, stream * _STREAM, rows, edges[max(stream - 1, 0)], edges[stream], run)
         work[stream * _STREAM + _NEXT_ROW] = edges[stream]
-    return run
 
 
 @step
-def _take_targets(work: Floats, targets: Floats, first: int, count: int) -> None:
+def outruns(run: Run, target: float) -> bool:
+    return not (target - run[0]) * run[1] <= 1.15 * _DRIFT
+
+
+@bare_kernel
+def new_run(
+    rows: Rows, window: Window, targets: Floats, first: int, end: int, start: int, edges: Edges
+) -> tuple[Run, int, Edges]:
+    """A run from `targets[first]`, with its hints for `search`.
+
+    It is `NO_RUN` if the targets are too sparse for one to be accurate, or to pay.
+    """
+    x0, x1 = targets[first], targets[min(first + LANES, end) - 1]
+    start = search(window.x, window.far, x0, 0.0, start)
+    h = bandwidth(window, x0, start)
+    edges = rows_about(rows[0], x0, h, edges)
+    ahead = first + (edges[2] - edges[0]) // _ROWS_PER_TARGET
+    if x1 - x0 >= h or targets[min(ahead, targets.size - 1)] - x0 > h:
+        return NO_RUN, start, edges
+    centre = x0 + max(min(_DRIFT * h, (targets[end - 1] - x0) / 2), (x1 - x0) / 2)
+    return (centre, 1.0 / h, _level_near(rows, edges[0], edges[2]), False), start, edges
+
+
+@step
+def sum_windows(work: Floats, rows: Rows, run: Run, offsets: Real, h: Real) -> None:
+    """The even and odd sums for targets at these `offsets` from the run's centre."""
+    for stream in range(3):
+        store(work, stream * _STREAM + _BOUNDS, offsets + (stream - 1.0) * h)
+        _advance(work, stream * _STREAM, rows, run)
+    _window_sums(work)
+
+
+@step
+def take_targets(work: Floats, targets: Floats, first: int, count: int) -> Real:
     """Spare lanes repeat the last target."""
     if count == LANES:
         store(work, _TARGETS, load(targets, first))
     else:
         for lane in range(LANES):
             work[_TARGETS + lane] = targets[first + min(lane, count - 1)]
+    return load(work, _TARGETS)
 
 
 @step
-def _give_results(work: Floats, at: int, out: Floats, first: int, count: int) -> None:
+def give(work: Floats, values: Real, out: Floats, first: int, count: int) -> None:
     if count == LANES:
-        store(out, first, load(work, at))
+        store(out, first, values)
     else:
+        store(work, _SPARE, values)
         for lane in range(count):
-            out[first + lane] = work[at + lane]
+            out[first + lane] = work[_SPARE + lane]
 
 
 @threaded
@@ -250,8 +300,7 @@ def slide(
     last: int,
     pieces: int,
     rows: Rows,
-    far: Floats,
-    stretch: float,
+    window: Window,
     targets: Floats,
     degree: int,
     deriv: int,
@@ -259,34 +308,25 @@ def slide(
     reach: Floats,
 ) -> None:
     """Fit at sorted targets. Each of the `pieces` starts afresh, so threads change nothing."""
-    x = rows[0]
-    work = scratch(_WORK)
+    work = scratch(WORK)
     for piece in range(first, last):
         begin, end = targets.size * piece // pieces, targets.size * (piece + 1) // pieces
-        run, start, edges = _NO_RUN, 0, (0, 0, 0)
+        run, start, edges = NO_RUN, 0, (0, 0, 0)
         for i in range(begin, end, LANES):
             count = min(LANES, end - i)
-            _take_targets(work, targets, i, count)
-            x0, x1 = targets[i], targets[i + count - 1]
-            if not (x1 - run[0]) * run[1] <= 1.15 * _DRIFT:
-                start = search(x, far, x0, 0.0, start)
-                h0 = abs(farthest(x, far, x0, start) - x0) * stretch
-                edges = rows_about(x, x0, h0, edges)
-                ahead = i + (edges[2] - edges[0]) // _ROWS_PER_TARGET
-                if x1 - x0 >= h0 or targets[min(ahead, targets.size - 1)] - x0 > h0:
-                    run = _NO_RUN  # The targets are too sparse for a run to be accurate, or to pay.
-                    store(work, _REACH, splat(DOUBTFUL))
-                    _give_results(work, _REACH, reach, i, count)
+            if outruns(run, targets[i + count - 1]):
+                run, start, edges = new_run(rows, window, targets, i, end, start, edges)
+                if run[0] == -np.inf:
+                    give(work, splat(DOUBTFUL), reach, i, count)
                     continue
-                centre = x0 + max(min(_DRIFT * h0, (targets[end - 1] - x0) / 2), (x1 - x0) / 2)
-                run = _start_run(work, rows, edges, centre, h0)
-            h, start = _bandwidths(x, far, work, start)
-            h *= stretch
-            for stream in range(3):
-                bounds = (load(work, _TARGETS) - run[0]) + (stream - 1.0) * h
-                store(work, stream * _STREAM + _BOUNDS, bounds)
-                _advance(work, stream * _STREAM, rows, run)
-            _window_sums(work)
-            _solve(work, h, run, degree, deriv)
-            _give_results(work, _FIT, fit, i, count)
-            _give_results(work, _REACH, reach, i, count)
+                start_streams(work, rows, edges, run)
+            centre, scale, level, _ = run
+            offsets = take_targets(work, targets, i, count) - centre
+            h, start = bandwidths(window, work, start)
+            sum_windows(work, rows, (centre, scale, level, False), offsets, h)
+            t, at = offsets * scale, _SUMS + 2 * SQUARE
+            f, found = factor_sums(work, t, 1.0 / (h * scale), degree)
+            data = forward(f, load(work, at), load(work, at + LANES), load(work, at + 2 * LANES))
+            e, units = derivative(f, t, t, splat(scale), deriv)
+            give(work, units * inner(f, e, data) + (0.0 if deriv else level), fit, i, count)
+            give(work, found, reach, i, count)

@@ -6,6 +6,9 @@ farthest of them. With `far[j]` the x of the q-th row counted from the first of 
     h = min over j of max(x0 - x[j], far[j] - x0).
 
 The best j never falls as x0 rises, and nor does either edge, x0 - h or x0 + h.
+
+A window of a given width has h = width / 2. Far from all rows it grows, so as always to reach a
+quarter of that width past the nearest one, which is the "farthest" for q = 1.
 """
 
 import math
@@ -31,12 +34,13 @@ class TiedGroups(NamedTuple):
 
 
 class Window(NamedTuple):
-    """What a span makes of some groups. Weights and y play no part."""
+    """What a span or a width makes of some groups. Weights and y play no part."""
 
     x: Floats
     far: Floats
     stretch: float  # Of the bandwidth, for a span above 1.
     size: int  # No window holds more groups than this.
+    half: float  # Of the width that was given; 0 for a span.
 
 
 class LocalCurve(NamedTuple):
@@ -157,7 +161,27 @@ def window_of(groups: TiedGroups, span: float) -> Window:
     count = neighbours(row_count(groups), span)
     ties = groups.starts.size > 0
     far = _far_ends(groups.x, groups.starts, count) if ties else groups.x[count - 1 :]
-    return Window(groups.x, far, math.sqrt(min(max(span, 1.0), 1e24)), min(count, groups.x.size))
+    stretch = math.sqrt(min(max(span, 1.0), 1e24))
+    return Window(groups.x, far, stretch, min(count, groups.x.size), 0.0)
+
+
+@kernel
+def _most_within(x: Floats, width: float) -> int:
+    """The most of `x` that lie within `width` of each other, or a little more."""
+    most = first = end = 0
+    while end < x.size:
+        last = first + (end - first) // 8  # Of the x at which a window starts.
+        end = max(search(x, x, x[last], width * (1 + 1e-9), end), last + 1)
+        most, first = max(most, end - first), last + 1
+    return most
+
+
+@portable
+def window_of_width(groups: TiedGroups, width: float) -> Window:
+    """The windows whose whole `width` is given, in the units of x."""
+    x = groups.x
+    half = max(min(width / 2, 1e12 * (x[-1] - x[0])), 1e-300)  # By then every weight rounds to 1.
+    return Window(x, x, 1.0, _most_within(x, 2 * half), half)
 
 
 @bare_kernel
@@ -187,6 +211,13 @@ def farthest(x: Floats, far: Floats, target: float, start: int) -> float:
     if start == far.size or (start > 0 and target - x[start - 1] < far[start] - target):
         return float(x[start - 1])
     return float(far[start])
+
+
+@step
+def bandwidth(window: Window, target: float, start: int) -> float:
+    """h, given the `start` that `search` found for the target."""
+    distance = abs(farthest(window.x, window.far, target, start) - target)
+    return max(distance * window.stretch + 0.5 * window.half, window.half)
 
 
 @step

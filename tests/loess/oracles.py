@@ -45,6 +45,21 @@ def direct_fits(x, y, w, *args, **options):
     return np.array([row @ y for row in smoother_rows(x, w, *args, **options)])
 
 
+def window_rows(x, w, targets, width, degree, deriv=0):
+    """For each target, the weight of each y in a derivative, with windows of one width."""
+    matrix = np.zeros((len(targets), x.size))
+    for row, target in zip(matrix, targets, strict=True):
+        h = max(width / 2, np.abs(x - target).min() + width / 4)
+        inside = (np.abs(x - target) < h * (1 - 1e-12)) & (w > 0)
+        u = (x[inside] - target) / h
+        roots = np.sqrt(w[inside] * (1 - np.abs(u) ** 3) ** 3)
+        terms = min(degree + 1, np.unique(u).size)
+        if deriv < terms:
+            solver = np.linalg.pinv(np.vander(u, terms, increasing=True) * roots[:, None], 1e-15)
+            row[inside] = solver[deriv] * roots * max(deriv, 1) / h**deriv
+    return matrix
+
+
 def coefficient_matrices(x, z, w, targets, span, degree):
     """For each target and varying coefficient, the weight of each y."""
     columns = np.column_stack([np.ones(x.size), z])

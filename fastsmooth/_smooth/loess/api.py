@@ -25,6 +25,7 @@ def loess(
     y: Any,
     *,
     span: Any = None,
+    window: Any = None,
     df: float | None = None,
     criterion: str | None = None,
     degree: int = 2,
@@ -47,8 +48,10 @@ def loess(
         span: The share of the rows in each window; larger is smoother. Above 1, every row is in
             and the bandwidth grows as `sqrt(span)`. For many series it may be an array with a
             value for each.
+        window: In place of a span, the whole width of every window, in the units of x. With
+            dates it is a duration, or text such as "30D". It takes one predictor.
         df: Use the span whose trace is nearest to this. A straight line has 2.
-        criterion: With neither of those, choose the span by "loocv" or "gcv". By default it is
+        criterion: With none of those, choose the span by "loocv" or "gcv". By default it is
             LOOCV, unless the noise would mislead that.
         degree: Of the local polynomial: 0, 1 or 2.
         robust: The number of bisquare passes against outliers. Classic lowess has 3.
@@ -68,8 +71,9 @@ def loess(
         A `LoessFit`, or a `SurfaceFit` for several predictors, or a `VaryingFit`. For many series
         `LoessFits`, or if y is a Dask array, a result whose `fitted` is one too.
     """
-    given = {"span": span, "df": df, "criterion": criterion, "degree": degree, "robust": robust}
-    given |= {"noise": noise, "shared": shared, "normalize": normalize, "exact": exact}
+    given = {"span": span, "window": window, "df": df, "criterion": criterion, "degree": degree}
+    given |= {"robust": robust, "noise": noise, "shared": shared}
+    given |= {"normalize": normalize, "exact": exact}
     if varying is None and width_of(x) <= 1:
         return smooth(_SOLVERS, x, y, weights, axis, dim, by, **given)
     options = read_options("loess", Route.TABLE, given)

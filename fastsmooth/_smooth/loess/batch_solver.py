@@ -12,6 +12,7 @@ from ...kernels._jit import Floats, Ints
 from ...kernels._loess import many
 from ...kernels._loess.band import apply_each, find_operator, is_whole
 from ...kernels._loess.many import BatchRows, LocalSettings
+from ...kernels._loess.windows import merge_ties, window_of_width
 from ..parts import in_parts
 
 FIT_NS = 35.0  # For each row, roughly.
@@ -75,7 +76,7 @@ class BatchSolver:
         if not settings.robust and want != many.BISQUARE:
             for span in self.common_spans(which, settings.spans):
                 sharing = self.alike[rest] & (settings.spans[rest] == span)
-                if self._fit_by_band(rest[sharing], span, settings.degree, scores, want, out):
+                if self._fit_by_band(rest[sharing], settings, scores, want, out):
                     rest = rest[~sharing]
         self.run(
             many.fit_each, rest, FIT_NS * (1 + 2 * settings.robust), settings, scores, want, out
@@ -95,14 +96,22 @@ class BatchSolver:
         order = np.argsort(-copies, kind="stable")
         return np.asarray(values[order][((saving_ns > 0) & (size * width < _LARGEST_BAND))[order]])
 
+    def share_within(self, width: float) -> float:
+        """The largest share of the x in a window of this width, for the series that are alike."""
+        if not (alike := np.flatnonzero(self.alike & (self.distinct >= 2))).size:
+            return 1.0
+        x = many.part_of(self.rows.x, self.rows.x_first, self.rows, alike[0])
+        groups = merge_ties(x, x, x[:0])
+        return window_of_width(groups, width).size / groups.x.size
+
     def _band_width(self, s: int, span: Any) -> Any:
         return np.minimum(span, 1.0) * self.distinct[s] + 16
 
-    def _fit_by_band(self, which: Ints, span: float, degree: int, *results: Any) -> bool:
+    def _fit_by_band(self, which: Ints, settings: LocalSettings, *results: Any) -> bool:
         work = many.work_for(self.rows, which[:1])
-        operator = find_operator(self.rows, which[0], work, span, degree)
+        operator = find_operator(self.rows, which[0], work, settings)
         if whole := is_whole(operator.band):
-            ns_per_row = _product_ns(self._band_width(which[0], span))
+            ns_per_row = _product_ns(self._band_width(which[0], settings.spans[which[0]]))
             self.run(apply_each, which, ns_per_row, operator, *results)
         return whole
 

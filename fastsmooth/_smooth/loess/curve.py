@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._data.inputs import is_plain, read_number
+from ..._data.inputs import Axis, is_plain, read_number
 from ..._data.sample import Sample, in_any_order
-from ...kernels._bridges import cross, widen
+from ...kernels._bridges import cross, widen, widen_derivative
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess.choice import span_by_df, span_by_price, span_by_robust_criterion
 from ...kernels._loess.curve import (
@@ -23,17 +23,26 @@ from ...kernels._loess.gaps import find_bridges
 from ...kernels._loess.robust import robust_passes
 from ...kernels._loess.scores import unit_of
 from ...kernels._loess.search import best_span, best_trial
-from ...kernels._loess.sums import sum_of_squares, variance_tree, variances
+from ...kernels._loess.sums import (
+    careful_errors,
+    error_tree,
+    squares_at_rows,
+    sum_of_squares,
+    unit_errors,
+    with_noise,
+)
 from ...kernels._loess.tree import NODES, Tree, empty_tree, grow
 from ...kernels._loess.windows import (
     LocalCurve,
     TiedGroups,
+    Window,
     at_rows,
     group_of_rows,
     merge_ties,
     regroup,
     row_count,
     window_of,
+    window_of_width,
 )
 from ...kernels._queries import Queries, for_one_series
 from ...kernels._spline.series import Rows, whole
@@ -47,13 +56,53 @@ from .smoother import LocalSmoother, scaled_weights
 _GROUPS_PER_POINT = 200  # With fewer points than this allows, sliding past every row is a waste.
 
 
-class CurveSmoother(LocalSmoother):
-    """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y."""
+def read_window(axis: Axis, options: Options) -> float | None:
+    return None if options.window is None else axis.read_length(options.window, "window")
 
-    def __init__(self, groups: TiedGroups, w: Floats, span: float, degree: int) -> None:
+
+def highest_deriv(degree: int) -> int:
+    """Only a local quadratic has a second derivative to tell."""
+    return max(degree, 1)
+
+
+class CurveErrors:
+    """Standard errors for noise of unit size, whose `factors` are as in `sums.with_noise`."""
+
+    def __init__(self, smoother: "CurveSmoother", factors: Floats) -> None:
+        self._noisy = with_noise(smoother.groups, smoother.w, factors)
+        self._window, self._degree = smoother.window, smoother.degree
+
+    @cached_property
+    def at_groups(self) -> Floats:
+        return unit_errors(self._noisy, self._window, self._degree, self._noisy.x, 0)
+
+    @cached_property
+    def _tree(self) -> Tree:
+        return error_tree(self._noisy, self._window, self._noisy.x.size)
+
+    def at(self, points: Floats, deriv: int) -> Floats:
+        window, degree = self._window, self._degree
+        if points.size * _GROUPS_PER_POINT > self._noisy.x.size:
+            return in_any_order(
+                lambda at: unit_errors(self._noisy, window, degree, at, deriv), points
+            )
+        errors = np.empty(points.size)
+        careful_errors(self._tree, window, degree, points, np.argsort(points), deriv, errors)
+        return errors
+
+
+class CurveSmoother(LocalSmoother):
+    """The smoother for rows sorted by x, with `groups = merge_ties(x, y, w)` for any y.
+
+    A `window` that is given takes the place of the span's.
+    """
+
+    def __init__(
+        self, groups: TiedGroups, w: Floats, span: float, degree: int, window: Window | None = None
+    ) -> None:
         self.groups, self.span, self.degree = groups, span, degree
         self.w = self.prior = w
-        self.rows, self.window = row_count(groups), window_of(groups, span)
+        self.rows, self.window = row_count(groups), window or window_of(groups, span)
 
     def regroup(self, y: Floats) -> TiedGroups:
         return regroup(self.groups.x, self.groups.starts, y, self.w)
@@ -70,12 +119,12 @@ class CurveSmoother(LocalSmoother):
         if passes:
             groups, w = robust_passes(y, w, groups, self.window, self.degree, passes, fit)
         if w is not self.w:
-            last = type(self)(groups, w, self.span, self.degree)
+            last = type(self)(groups, w, self.span, self.degree, self.window)
             last.prior = self.prior
         return at_rows(fit, groups.starts), last
 
     def predict(self, groups: TiedGroups, points: Floats, deriv: int = 0) -> Floats:
-        """The fit to `self.regroup(y)`, or its slope, at points in any order."""
+        """The fit to `self.regroup(y)`, or a derivative, at points in any order."""
         return in_any_order(
             lambda targets: evaluate(groups, self.window, self.degree, targets, deriv)[0], points
         )
@@ -89,27 +138,16 @@ class CurveSmoother(LocalSmoother):
         return at_rows(self._group_reach, self.groups.starts)
 
     @cached_property
-    def _tree_of_weights(self) -> Tree:
-        return variance_tree(self.groups, self.window, self.w, self.bisquare())
-
-    @cached_property
-    def group_variance(self) -> Floats:
-        return variances(self._tree_of_weights, self.window, self.degree, self.groups.x)
+    def errors(self) -> CurveErrors:
+        return CurveErrors(self, self.bisquare())
 
     def variance(self, points: Floats) -> Floats:
-        return self.variance_from(self._tree_of_weights, points)
-
-    def tree_of_variances(self, ratios: Floats) -> Tree:
-        """For `variance_from`, if each row's variance is its ratio over its prior weight."""
-        return variance_tree(self.groups, self.window, self.w, self.bisquare() * ratios)
-
-    def variance_from(self, tree: Tree, points: Floats) -> Floats:
-        return in_any_order(lambda at: variances(tree, self.window, self.degree, at), points)
+        return self.errors.at(points, 0) ** 2
 
     def _sum_of_squares(self) -> float:
         if self.w.size:
             return sum_of_squares(self.groups, self.window, self.degree, self.w)
-        return float(at_rows(self.group_variance, self.groups.starts).sum())
+        return squares_at_rows(self.errors.at_groups, self.groups.starts)
 
     def _group_of_rows(self) -> Ints:
         return group_of_rows(self.groups)
@@ -119,7 +157,12 @@ class CurveSmoother(LocalSmoother):
 
 
 class LoessFit(LocalFit):
-    """Local regression on one predictor. `fit(x_new, deriv=1)` is the local polynomial's slope."""
+    """Local regression on one predictor. Its derivatives are those of the local polynomial.
+
+    Attributes:
+        window: The whole width of every window, in the units of x or in seconds; `span` is then
+            NaN. None unless it was given.
+    """
 
     _smoother: CurveSmoother
     _last: CurveSmoother
@@ -127,6 +170,8 @@ class LoessFit(LocalFit):
 
     def __init__(self, sample: Sample, smoother: CurveSmoother, setup: Setup) -> None:
         super().__init__(sample, smoother, setup)
+        self.window = read_window(sample.axis, setup.options)
+        self._highest_deriv = self._highest_error_deriv = highest_deriv(self.degree)
         if self._last is not smoother:  # Rejected rows leave gaps.
             self._groups = self._last.groups
             cross(self._bridges, sample.x, 0, self._fitted)
@@ -150,13 +195,13 @@ class LoessFit(LocalFit):
         return *self._tree, *self._smoother.window, self.degree
 
     def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
-        """The curve, or if `deriv` is 1 the local slope, at `x_new` (by default, at each row).
+        """The curve, or the local polynomial's derivative, at `x_new` (by default, at each row).
 
-        With dates or durations as x, slopes are per second.
+        `deriv=2` needs `degree=2`. With dates or durations as x, derivatives are per second.
         """
         # Root finders and integrators ask for one point at a time, and would pay mostly for checks.
         scalar = isinstance(x_new, float)
-        if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1):
+        if (scalar or (is_plain(x_new) and x_new.size == 1)) and deriv in (0, 1, self.degree):
             point = x_new if scalar else x_new[0]
             if self._sample.axis.is_identity and math.isfinite(point) and not self._bridges.size:
                 value = evaluate_one(point, int(deriv), *self._fields)
@@ -164,30 +209,32 @@ class LoessFit(LocalFit):
         return super().__call__(x_new, deriv)
 
     def se(self, x_new: Any = None, deriv: int = 0) -> Any:
-        simple = self._sample.left_out is None and self._ratios is None and not self._bridges.size
-        if x_new is not None or deriv != 0 or not simple:
+        if x_new is not None or deriv != 0 or self._sample.left_out or self._bridges.size:
             return super().se(x_new, deriv)
-        # Finding sigma has mostly given these variances already.
-        errors = self._error_scale * np.sqrt(self._last.group_variance)
+        # Finding sigma has mostly given these already.
+        errors = self._scaled(self._errors.at_groups.copy(), for_one_series(self._groups.x))
         return self._sample.in_input_order(at_rows(errors, self._groups.starts))
+
+    def _smoothness(self) -> tuple[str, float]:
+        return ("window", self.window) if self.window else super()._smoothness()
 
     def _sweeps(self) -> MemorySweeps:
         return _sweeps_of_kept(self._sample, self._last)
 
     @cached_property
-    def _tree_of_variances(self) -> Tree:
-        assert self._ratios is not None
-        return self._last.tree_of_variances(
-            with_bias(self._ratios.at(for_one_series(self._sample.x)))
-        )
+    def _errors(self) -> CurveErrors:
+        if self._ratios is None:
+            return self._last.errors
+        ratios = with_bias(self._ratios.at(for_one_series(self._sample.x)))
+        return CurveErrors(self._last, self._last.bisquare() * ratios)
 
     def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
-        if self._ratios is None:
-            errors = super()._standard_errors(queries, deriv)
+        points, x = queries.points, self._sample.x
+        errors = self._scaled(self._errors.at(points, deriv), queries, deriv)
+        if deriv:
+            widen_derivative(self._bridges, points, deriv, self.df / (x[-1] - x[0]), errors)
         else:
-            unit = self._last.variance_from(self._tree_of_variances, queries.points)
-            errors = self._scaled(np.sqrt(unit), queries)
-        widen(self._bridges, queries.points, self._error_scale[0], errors)
+            widen(self._bridges, points, self._error_scale[0], errors)
         return errors
 
     def _curve(self, points: Floats, deriv: int) -> Floats:
@@ -213,6 +260,9 @@ def fit_curve(sample: Sample, options: Options) -> LoessFit:
     span, df, degree, robust = options.span, options.df, options.degree, options.robust
     w, weight_unit = scaled_weights(sample.w)
     groups, setup = merge_ties(sample.x, sample.y, w), Setup(options, None, weight_unit)
+    if width := read_window(sample.axis, options):
+        window = window_of_width(groups, width)
+        return LoessFit(sample, CurveSmoother(groups, w, math.nan, degree, window), setup)
     if df is not None:
         df = read_number(df, "df", min(degree + 1, groups.x.size), groups.x.size)
         span = best_span(span_by_df(sample.y.size, groups, degree, df))

@@ -16,18 +16,17 @@ from ..noise.sharing import criterion_name
 from ..options import Options
 from ..sweeps import NO_WORK, MemorySweeps, sweeps_of
 from .batch_solver import FIT_NS, BatchSolver
-from .curve import LoessFit, fit_curve
+from .curve import LoessFit, fit_curve, highest_deriv, read_window
 from .noise import BIAS_ALLOWANCE, with_bias
 from .smoother import noise_of, residual_trace_of
 from .spans import own_spans, shared_span
 
-_VARIANCE_NS = 25 * FIT_NS
+_VARIANCE_NS = 4 * FIT_NS
 
 
 class LoessFits(Fits):
-    """Local regressions of many series, each with a `span`. See `fastsmooth.loess`."""
+    """Local regressions, each with a `span` or all with one `window`. See `fastsmooth.loess`."""
 
-    _highest_deriv = 1
     _bias_allowance = BIAS_ALLOWANCE
 
     def __init__(self, batch: Batch, options: Options) -> None:
@@ -35,6 +34,8 @@ class LoessFits(Fits):
             options = options._replace(df=read_number(options.df, "df", options.degree + 1))
         self._batch, self._options, self._solver = batch, options, BatchSolver(batch)
         self.degree, self.robust = options.degree, options.robust
+        self._highest_deriv = self._highest_error_deriv = highest_deriv(options.degree)
+        self.window = read_window(batch.axis, options)
         least = max(2, options.df or 0)
         usable = self._solver.distinct >= least
         report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
@@ -43,13 +44,15 @@ class LoessFits(Fits):
         spans = np.where(usable, spans, np.nan)
         self.criterion = criterion_name(options.criterion, overruled)
         report_unusable(batch, usable & np.isnan(spans), "a span of NaN")
-        self._local = many.LocalSettings(spans, options.degree, options.robust)
+        self._local = many.LocalSettings(spans, options.degree, options.robust, self.window or 0.0)
         self._which = np.flatnonzero(~np.isnan(spans))
         self._scores, self._unclaimed = self._solver.fit(self._which, self._local, many.FITTED)
 
     def _find_spans(self, which: Ints) -> tuple[Any, Any]:
         """The spans, and where shared noise overruled LOOCV."""
         options = self._options
+        if self.window:
+            return self._solver.share_within(self.window), np.False_
         if options.span is not None:
             return self._batch.for_each_series(options.span, "span"), np.False_
         return (shared_span if options.shared else own_spans)(self._solver, which, options)
@@ -64,8 +67,8 @@ class LoessFits(Fits):
 
     @property
     def span(self) -> Any:
-        """The share of each series' rows that is in a window."""
-        return self._shaped(self._local.spans)
+        """The share of each series' rows that is in a window; NaN if its width was given."""
+        return self._shaped(self._local.spans * (np.nan if self.window else 1.0))
 
     @property
     def n(self) -> Any:
@@ -179,14 +182,14 @@ class LoessFits(Fits):
             ratios = with_bias(
                 self._ratios.at_rows(self._batch.x, self._batch.x_first, self._batch.count)
             )
-        variances = self._ask(many.variances_each, which, _VARIANCE_NS, queries, ratios)
+        errors = self._ask(many.errors_each, which, _VARIANCE_NS, queries, deriv, ratios)
         if queries.shared:
-            variances = variances.reshape(len(self), queries.points.size)[stand_in].ravel()
-        errors = self._scaled(np.sqrt(variances), queries)
-        return self._ask(many.widen_each, self._which, 0.0, queries, self._error_scale, out=errors)
+            errors = errors.reshape(len(self), queries.points.size)[stand_in].ravel()
+        errors, sizes = self._scaled(errors, queries, deriv), (self._error_scale, self._flat_df())
+        return self._ask(many.widen_each, self._which, 0.0, queries, deriv, *sizes, out=errors)
 
     def _refit(self, s: int) -> LoessFit:
         options = self._options
-        if not self._searched_alone:
+        if not (self._searched_alone or self.window):
             options = options.fixed_at(span=float(self._local.spans[s]))
         return fit_curve(self._batch.sample(s), options)

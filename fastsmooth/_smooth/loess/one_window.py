@@ -10,7 +10,7 @@ import numpy as np
 
 from ...kernels._jit import Floats
 from ...kernels._loess.elimination import eliminate
-from ...kernels._loess.windows import Window, farthest, search
+from ...kernels._loess.windows import Window, bandwidth, search
 
 _SPANNED = 1e-24  # What rounding may leave of the square of a term that others span.
 _ATTEMPTS = 5
@@ -35,7 +35,7 @@ class DesignRows(NamedTuple):
 def rows_of_window(x: Floats, window: Window, target: float) -> tuple[slice, float]:
     """The rows strictly inside the target's window, and its bandwidth."""
     start = search(window.x, window.far, target, 0.0, 0)
-    h = abs(farthest(window.x, window.far, target, start) - target) * window.stretch
+    h = bandwidth(window, target, start)
     return slice(x.searchsorted(target - h, "right"), x.searchsorted(target + h)), h
 
 

@@ -84,7 +84,8 @@ class LocalFit(Fit):
     def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
         trials = self._setup.trials
         if trials is None:
-            return make_path("span", *np.array([[self.span], [self.df], [self.loocv]]))
+            name, value = self._smoothness()
+            return make_path(name, *np.array([[value], [self.df], [self.loocv]]))
         return make_path("span", trials[:, 0], trials[:, 1], trials[:, 2] * self._unit * self._unit)
 
     @cached_property
@@ -118,9 +119,13 @@ class LocalFit(Fit):
     def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         return self._scaled(np.sqrt(self._last.variance(queries.points)), queries)
 
+    def _smoothness(self) -> tuple[str, float]:
+        return "span", self.span
+
     def _settings(self) -> str:
         robust = f", robust={self.robust}" if self.robust else ""
-        return f"span={self.span:.4g}, degree={self.degree}{robust}"
+        name, value = self._smoothness()
+        return f"{name}={value:.4g}, degree={self.degree}{robust}"
 
 
 class TableFit(LocalFit):

@@ -76,7 +76,7 @@ class VaryingSmoother(LocalSmoother):
         width, pairs, powers = self._design.shape[1], len(self._pairs[0]), self.degree + 1
         requests = [(k, pairs + min(k, width - 1), 1) for k in range(pairs)]
         requests += [(pairs + width + k, 0, 2) for k in range(pairs * with_variance)]
-        local = local_sums(tree, self._window, self.degree, targets, np.array(requests))
+        local = local_sums(tree, self._window, self.degree, targets, np.array(requests), 0)
         degrees, basis = (
             local.basis[:, 0],
             np.column_stack([np.ones(targets.size), local.basis[:, 1:3]]),
