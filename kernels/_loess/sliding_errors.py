@@ -57,11 +57,11 @@ def _variance(work: Floats, of_o: Floats, t: Real, r: Real, g: Three) -> Real:
     for m in range(7):
         for j in range(3 * m + 1):
             term = _EXPANSION[m, j] * of_r * load(of_o, (3 * m - j) * LANES)
-            s0 += term * power_sums(work, j, m % 2)
-            s1 += term * power_sums(work, j + 1, m % 2)
-            s2 += term * power_sums(work, j + 2, m % 2)
-            s3 += term * power_sums(work, j + 3, m % 2)
-            s4 += term * power_sums(work, j + 4, m % 2)
+            s0 = s0 + term * power_sums(work, j, m % 2)
+            s1 = s1 + term * power_sums(work, j + 1, m % 2)
+            s2 = s2 + term * power_sums(work, j + 2, m % 2)
+            s3 = s3 + term * power_sums(work, j + 3, m % 2)
+            s4 = s4 + term * power_sums(work, j + 4, m % 2)
         of_r *= r3
     g0, g1, g2 = g
     total = g0 * (g0 * s0 + 2.0 * (g1 * s1 + g2 * s2)) + g1 * (g1 * s2 + 2.0 * g2 * s3)
