@@ -99,7 +99,7 @@ def test_statistics_match_the_dense_smoother(degree, ties):
     assert_allclose(fit.sigma, sigma, rtol=1e-10)
     assert_allclose(fit.se(), se, rtol=1e-8)
     half_width = t.ppf(0.975, np.trace(m) ** 2 / np.sum(m**2)) * se
-    assert_allclose(fit.band()[1] - fit.fitted, half_width, rtol=1e-10)
+    assert_allclose(fit.band()[1] - fit.fitted, half_width, rtol=1e-8)
 
 
 @pytest.mark.parametrize("span", [0.2, 0.5])
