@@ -92,6 +92,13 @@ RESULTS = {
     "loesses by": (lambda d: fs.loess(d.x, d.y, weights=d.w, by=d.g, shared=True), of_curves),
     "chunks": (lambda d: fs.spline(d.x, da.from_array(d.y, chunks=200), df=5), of_smoother),
     "blocks": (lambda d: fs.spline(d.x, da.from_array(d.many), df=5), of_smoother),
+    "linear": (lambda d: fs.gam("y ~ ns(x, 3) + I(z - z.mean())", table(d), weights=d.w), of_model),
+    "additive": (lambda d: fs.gam("y ~ s(x) + lo(z) + C(g)", table(d), offset=d.w), of_model),
+    "logistic": (lambda d: fs.gam("I(y > 0) ~ s(x) + z", table(d), "binomial"), of_model),
+    "decomposition": (
+        lambda d: fs.decompose("y ~ x + C(g)", table(d), table(d)[99:]),
+        lambda change: [change.table.total],
+    ),
     "basis": (lambda d: fs.basis.ns(d.x, knots=d.each), lambda basis: [basis(X), basis]),
     "regressor": (
         lambda d: SplineRegressor().fit(d.two[:, :1], d.y, d.w),

@@ -14,17 +14,20 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
+from .._data.inputs import check_choice
+from .._data.text import number
+from ..basis._basis import read_count
 from ..kernels._jit import Floats
 from ..kernels._models.triangle import triangle
 from .diagnosis import listed, warn
 from .families import Family
 from .formula.design import Design
 from .formula.parser import caller_names, parse
-from .formula.sample import Mask, Sample, draw_sample, row_weights
+from .formula.sample import Mask, Observations, draw_sample, row_weights
 from .formula.table import Table, column_names, read_column, read_table
 from .formula.variable import Variable
 from .linear import combine, find_aliased, row_lengths, solve_triangle, unit_scale
-from .summary import as_html, as_text, number, paragraph
+from .summary import as_html, as_text, paragraph
 
 _PARTS = ("mix", "rate", "total")
 
@@ -54,9 +57,13 @@ class Decomposition:
         It has a bar for each mix and rate, by `"level"` or by `"variable"`. Beyond the `most`
         largest, the bars are pooled.
         """
-        from .plot_change import plot_waterfall
+        from .._plots.change import Change, plot_waterfall
 
-        return plot_waterfall(self, ax, by, most)
+        check_choice(by, "by", ("level", "variable"))
+        amounts = self.mean_1, self.mean_2, self.total, self.mix, self.rate
+        table = self.table if by == "level" else self.variables
+        change = Change(self.formula, *amounts, table, self._factors)
+        return plot_waterfall(change, ax, read_count(most, "most", 1))
 
     def __repr__(self) -> str:
         return "\n".join([*self._heading(), "", as_text(self.variables)])
@@ -132,7 +139,7 @@ def _stack(before: Table, after: Table) -> Table:
     return Table(columns, before.rows + after.rows)
 
 
-def _coding(samples: tuple[Sample, Sample], reference: Any) -> Floats:
+def _coding(samples: tuple[Observations, Observations], reference: Any) -> Floats:
     """The matrix from free coefficients to an estimate for every column and level."""
     design = samples[0].design
     factors = {v.label: v for v in design.variables.values() if v.levels is not None}
@@ -186,7 +193,7 @@ class _Period:
     aliased: Mask
 
 
-def _fit_period(sample: Sample, coding: Floats) -> _Period:
+def _fit_period(sample: Observations, coding: Floats) -> _Period:
     x, y, rows = sample.matrix(), sample.y, sample.y.size
     weights = sample.weights / sample.weights.sum()
     scales = np.append(unit_scale(x), unit_scale(y))

@@ -8,12 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from .estimate import Estimate
-from .families import Family
 from .formula.design import Block
-from .formula.sample import Mask, Sample
+from .formula.sample import Mask, Observations
 from .formula.variable import show
 from .linear import least_squares
-from .scoring import MOST_STEPS
 
 _NEAR_DUPLICATE = 0.999
 _SURE = 10.0  # Rows this far out on the link scale say next to nothing of a coefficient.
@@ -34,7 +32,8 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(shown[:8]) + (f" and {len(shown) - 8} more" if len(shown) > 8 else "")
 
 
-def diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str]:
+def diagnose(sample: Observations, estimate: Estimate) -> Iterator[str]:
+    family = estimate.family
     if estimate.aliased.any():
         names = np.array(sample.design.names)[estimate.aliased]
         yield (
@@ -45,24 +44,25 @@ def diagnose(sample: Sample, family: Family, estimate: Estimate) -> Iterator[str
         if variable.levels and len(variable.levels) == 1:
             only = show(variable.levels[0])
             yield f"{variable.label} is {only} in every row, so it has no effect."
-    if family.is_linear and estimate.df >= sample.y.size:
+    if family.dispersion == "estimate" and estimate.df >= sample.y.size:
         yield "The model has as many degrees of freedom as rows, so its standard errors are NaN."
     yield from _near_duplicates(sample)
-    if (separated := _separated_rows(sample, family, estimate)).any():
-        yield from _explain_separation(sample, family, estimate, separated)
+    if (separated := _separated_rows(sample, estimate)).any():
+        yield from _explain_separation(sample, estimate, separated)
     elif estimate.notes:
         yield from estimate.notes
-    elif not estimate.scored.converged:
+    elif not estimate.converged:
         widest = max(_spreads(sample, estimate).items(), key=lambda item: item[1], default=("1",))
-        yield (
-            f"The fit did not converge in {MOST_STEPS} steps. Its largest term is {widest[0]}; "
-            "simplify or remove it."
-        )
+        advice = "simplify or remove it"
+        if family.link_name != family.links[0]:
+            advice += f", or use the {family.links[0]} link, which keeps every mean in its range"
+        yield f"The fit did not converge. Its largest term is {widest[0]}; {advice}."
 
 
-def _near_duplicates(sample: Sample) -> Iterator[str]:
+def _near_duplicates(sample: Observations) -> Iterator[str]:
     """Name the pairs of smooths that have predictors in nearly the same order, or its reverse."""
-    stride, smooths = 1 + sample.y.size // 2000, sample.design.smooths
+    smooths = [b for b in sample.design.smooths if b.term.smooth and b.term.smooth.has_line]
+    stride = 1 + sample.y.size // 2000
     owners = [block.term.label for block in smooths for _ in block.variables]
     columns = [x[0, ::stride] for block in smooths for x in block.values(sample.encoded)]
     if len(smooths) < 2:
@@ -78,36 +78,31 @@ def _near_duplicates(sample: Sample) -> Iterator[str]:
             )
 
 
-def _separated_rows(sample: Sample, family: Family, estimate: Estimate) -> Mask:
-    """A penalty keeps a separating smooth finite. Its mark is certainty with a huge error."""
-    scored = estimate.scored
-    certain = family.is_certain(sample.y, scored.eta)
-    if estimate.curves and certain.mean() > 0.01:
-        rows = np.flatnonzero(certain)[:: 1 + certain.sum() // 200]
-        encoded = {source: values[..., rows] for source, values in sample.encoded.items()}
-        variances = estimate.variance(encoded, rows.size) * sample.weights.mean()
-        if np.median(variances / scored.eta[rows] ** 2) > 0.25:
-            return certain
-    if certain.any() and not scored.diverging.any():
+def _separated_rows(sample: Observations, estimate: Estimate) -> Mask:
+    """Only what has no penalty can separate rows."""
+    family, y, eta = estimate.family, sample.y, estimate.eta
+    if not estimate.diverging.any() and family.is_certain(y, eta).any():
         # Rows far out weigh a little more than they should, which can stall a runaway estimate.
-        sure = family.is_certain(sample.y, scored.eta, _SURE)
-        if sure.all() or _rank(sample.subset(~sure)) < estimate.root.shape[1]:
+        sure = family.is_certain(y, eta, _SURE)
+        if sure.all() or _rank(sample.subset(~sure)) < estimate.rank:
             return sure
-    return scored.diverging
+    return estimate.diverging
 
 
-def _rank(sample: Sample) -> int:
+def _rank(sample: Observations) -> int:
     return len(least_squares(sample.matrix(), sample.y, np.ones(sample.y.size)).root.T)
 
 
-def _explain_separation(
-    sample: Sample, family: Family, estimate: Estimate, separated: Mask
-) -> Iterator[str]:
+def _explain_separation(sample: Observations, estimate: Estimate, separated: Mask) -> Iterator[str]:
     unexplained = separated.copy()
     consequence = "The estimates and standard errors concerned mean nothing"
     for block in sample.design.blocks:
-        if np.ptp(sample.y) and all(variable.levels for variable in block.variables):
-            for outcome in (0, 1) if family.name == "binomial" else (0,):
+        if (
+            np.ptp(sample.y)
+            and not block.term.smooth
+            and all(variable.levels for variable in block.variables)
+        ):
+            for outcome in (0, 1) if estimate.family.name == "binomial" else (0,):
                 levels, rows = _levels_with_only(outcome, block, sample)
                 if (rows & unexplained).any():
                     unexplained &= ~rows
@@ -125,7 +120,7 @@ def _explain_separation(
         )
 
 
-def _levels_with_only(outcome: int, block: Block, sample: Sample) -> tuple[list[str], Mask]:
+def _levels_with_only(outcome: int, block: Block, sample: Observations) -> tuple[list[str], Mask]:
     """The levels, or cells of an interaction, where the response is always `outcome`."""
     levels = [variable.levels or [] for variable in block.variables]
     shape = [len(some) for some in levels]
@@ -138,7 +133,7 @@ def _levels_with_only(outcome: int, block: Block, sample: Sample) -> tuple[list[
     return [repr(name) for name in names], pure[cells]
 
 
-def _spreads(sample: Sample, estimate: Estimate) -> dict[str, float]:
+def _spreads(sample: Observations, estimate: Estimate) -> dict[str, float]:
     return {
         block.term.label: float(np.ptp(estimate.term(block, sample.encoded, sample)))
         for block in sample.design.blocks

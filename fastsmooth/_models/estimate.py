@@ -1,113 +1,126 @@
-"""What a fit finds, and the values and variances that follow from it on any rows."""
+"""What a fit finds, as plain arrays and numbers; and the values that follow from it on any rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..kernels._jit import Floats, Ints
-from .additive.curve import Curve
-from .additive.grid import Expansion
-from .additive.joint import Joint
-from .blas import one_blas_thread
+from ..kernels._jit import Floats
+from ..kernels._models.runs import add_values
+from .core.joint import Joint
+from .core.nest import Eliminated
+from .core.refinable import ExactCurve
+from .core.term_basis import Inputs, TermBasis
+from .dispersion import Growth
+from .families import Family
 from .formula.design import Block, Design, Encoded
-from .formula.sample import Mask, Sample
+from .formula.sample import Mask, Observations
 from .linear import combine
-from .scoring import Scored
+from .noise import RowNoise
 
-_ENTRIES_AT_ONCE = 2**21
+_ENTRIES_AT_ONCE, _ROWS_AT_ONCE = 2**22, 2**18
+
+
+@dataclass(frozen=True)
+class FittedTerm:
+    """A penalised term, less any line of its own that is among the parametric columns.
+
+    Its value is that of the exact `curve` if it has one, and else `raw` times its raw columns; the
+    fit saw that value times `y_unit`. Its functions are at `place` in the joint system, unless they
+    are in the sparse block. `mean` and `means` are its own and theirs over the fitted rows. `gain`
+    is R's estimate of the rise in deviance without the curve.
+    """
+
+    basis: TermBasis
+    raw: Floats
+    y_unit: float
+    lams: Floats
+    is_chosen: bool
+    inflation: float
+    settings: dict[str, float]
+    df: float
+    place: slice | None
+    mean: float
+    means: Floats
+    curve: ExactCurve | None = None
+    gain: float = np.nan
+
+    def coarse(self, inputs: Inputs) -> Floats:
+        values = np.zeros(inputs[0].size)
+        add_values(self.basis.runs(inputs), self.raw, values)
+        return values / self.y_unit
+
+    def __call__(self, inputs: Inputs) -> Floats:
+        return self.curve(np.array(inputs)) / self.y_unit if self.curve else self.coarse(inputs)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The linear predictor is `coefficients @ X` plus the `curves`, by term, plus the offset.
+    """The linear predictor is `coefficients @ X` plus the `terms`, by label, plus the offset.
 
-    Aliased columns have coefficient 0. `root' X` is orthonormal under the working weights.
+    Aliased columns have coefficient 0. `root' X` is orthonormal under the working weights, taken
+    over `weight_unit`. The estimated variances of random effects rest on `column_dfs`, as seen by
+    each coefficient. The `family` has its dispersion settled as a number or as "estimate".
     """
 
     design: Design
+    family: Family
     coefficients: Floats
     aliased: Mask
     root: Floats
-    scored: Scored
+    eta: Floats
+    converged: bool
+    diverging: Mask
+    weight_unit: float = 1.0
     joint: Joint | None = None
-    curves: dict[str, Curve] = field(default_factory=dict)
+    eliminated: Eliminated | None = None
+    terms: dict[str, FittedTerm] = field(default_factory=dict)
+    growth: Growth | None = None
+    noise: RowNoise | None = None
+    column_dfs: Floats | float = np.inf
     notes: tuple[str, ...] = ()
 
     @property
-    def df(self) -> float:
-        return len(self.root.T) + sum(curve.nonlinear_df for curve in self.curves.values())
+    def rank(self) -> int:
+        return int(self.root.shape[1])
 
     @property
-    def covariance(self) -> Floats:
-        """At unit dispersion, for the coefficients of `root' X` and then each curve's modes."""
-        return np.eye(self.root.shape[1]) if self.joint is None else self.joint.covariance
+    def df(self) -> float:
+        return self.rank + sum(term.df for term in self.terms.values())
+
+    @property
+    def is_separated(self) -> bool:
+        return any(note.startswith("Separation") for note in self.notes)
+
+    @property
+    def coefficient_root(self) -> Floats:
+        """Times its transpose, the covariance of the coefficients at unit dispersion."""
+        root = self.root / np.sqrt(self.weight_unit)
+        if self.joint is None:
+            return np.asarray(root)
+        values, vectors = np.linalg.eigh(self.joint.covariance[: self.rank, : self.rank])
+        return np.asarray(root @ (vectors * np.sqrt(np.maximum(values, 0))))
 
     def predictor(self, encoded: Encoded, rows: int) -> Floats:
         """The linear predictor without its offset, on complete rows."""
         eta = np.empty(rows)
-        for part, values in self._chunks(encoded, rows):
+        for part, values in chunks(encoded, rows, self.coefficients.size):
             eta[part] = combine(self.coefficients, self.design.matrix(values, eta[part].size))
         for block in self.design.smooths:
-            eta += self.curves[block.term.label](np.concatenate(block.values(encoded)))
+            eta += self.terms[block.term.label](block.inputs(encoded))
         return eta
 
-    def variance(self, encoded: Encoded, rows: int) -> Floats:
-        """The variance of the linear predictor at unit dispersion."""
-        return self._variance(self.design.matrix, self.root, self.design.smooths, encoded, rows)
-
-    def term(self, block: Block, encoded: Encoded, sample: Sample) -> Floats:
+    def term(self, block: Block, encoded: Encoded, sample: Observations) -> Floats:
         """One term less its weighted mean over `sample`."""
         value = combine(self.coefficients[block.columns], sample.centred(block, encoded))
-        if curve := self.curves.get(block.term.label):
-            value += curve(np.vstack(block.values(encoded))) - curve.mean
+        if term := self.terms.get(block.term.label):
+            value += term(block.inputs(encoded)) - term.mean
         return value
 
-    def term_variance(self, block: Block, encoded: Encoded, sample: Sample) -> Floats:
-        """That of `term`, at unit dispersion."""
-        root, smooths = self.root[block.columns], [block] if block.term.smooth else []
-        return self._variance(
-            lambda values, _: sample.centred(block, values),
-            root,
-            smooths,
-            encoded,
-            block.rows(encoded),
-            True,
-        )
 
-    @one_blas_thread()
-    def _variance(
-        self,
-        matrix: Callable[[Encoded, int], Floats],
-        root: Floats,
-        smooths: list[Block],
-        encoded: Encoded,
-        rows: int,
-        centred: bool = False,
-    ) -> Floats:
-        """For the sum of the columns that `matrix` gives, which have this `root`, and `smooths`."""
-        covariance, rank, total = self.covariance, root.shape[1], np.zeros(rows)
-        coarse: list[tuple[Expansion, Ints]] = []
-        for block in smooths:
-            curve, x = self.curves[block.term.label], np.vstack(block.values(encoded))
-            total += curve.fine_variance(x)
-            coarse.append((modes := curve.modes(x, centred), curve.positions))
-            for other, positions in coarse:
-                shared = covariance[np.ix_(curve.positions, positions)]
-                modes.add_form(shared if other is modes else 2 * shared, other, total)
-        crosses = [2 * root @ covariance[:rank, positions] for _, positions in coarse]
-        for part, values in self._chunks(encoded, rows):
-            columns = matrix(values, total[part].size)
-            turned = root.T @ columns
-            weighed = turned if self.joint is None else covariance[:rank, :rank] @ turned
-            total[part] += np.einsum("ji,ji->i", weighed, turned)
-            for (modes, _), cross in zip(coarse, crosses, strict=True):
-                for column, coefficients in zip(columns, cross, strict=True):
-                    total[part] += column * modes.combine(coefficients, part)
-        return np.maximum(total, 0.0)
-
-    def _chunks(self, encoded: Encoded, rows: int) -> Iterator[tuple[slice, Encoded]]:
-        length = _ENTRIES_AT_ONCE // self.coefficients.size
-        for start in range(0, rows, length):
-            part = slice(start, start + length)
-            yield part, {source: values[..., part] for source, values in encoded.items()}
+def chunks(encoded: Encoded, rows: int, width: int) -> Iterator[tuple[slice, Encoded]]:
+    """Stretches of rows for which this many columns are cheap to hold."""
+    length = min(max(_ENTRIES_AT_ONCE // max(width, 1), 1), _ROWS_AT_ONCE)
+    for start in range(0, rows, length):
+        part = slice(start, min(start + length, rows))
+        yield part, {source: values[..., part] for source, values in encoded.items()}

@@ -5,23 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from .._progress import progress
-from ..kernels._jit import Floats
-from .additive.curve import make_curves
-from .additive.fitter import Fitter
+from ..kernels._jit import Floats, Ints
 from .blas import one_blas_thread
+from .core.block import Penalised
+from .core.fit import Core
+from .core.joint import Joint
+from .core.refine import Refinement
+from .core.system import System
 from .diagnosis import diagnose
+from .dispersion import find_growth, known_dispersion
 from .estimate import Estimate
 from .families import Family
-from .formula.sample import Sample
-from .linear import LeastSquares, combine, least_squares, orthonormalise, refit, unit_scale
-from .scoring import Scored, local_scoring
+from .formula.design import Block
+from .formula.sample import Observations
+from .gather import column_dfs, gather_terms
+from .linear import LeastSquares, combine, least_squares, orthonormalise, unit_scale
+from .noise import RowNoise
+from .rowwise import in_parallel
+from .scoring import Response, score_columns
+from .terms import KINDS, Request
 
 _LAST_STEP = 1e-7  # Newton's method leaves an error of about its square.
+_LAST_FISHER_STEP = 1e-10
 
 
 @one_blas_thread()
-def fit_sample(sample: Sample, family: Family) -> Estimate:
-    x = sample.matrix()
+def fit_sample(sample: Observations, family: Family) -> Estimate:
+    x, family = sample.matrix(), family.suited_to(sample.y)
     if not len(x):
         raise ValueError(f"The formula {sample.design.formula.text!r} has no terms; add some.")
     first = least_squares(x, sample.y - sample.offset, sample.weights)
@@ -29,55 +39,113 @@ def fit_sample(sample: Sample, family: Family) -> Estimate:
         estimate = _fit_additive(sample, family, x, first)
     elif family.is_linear:
         eta = combine(first.coefficients, x) + sample.offset
-        scored = Scored(eta, True, np.zeros(eta.size, bool))
-        estimate = Estimate(sample.design, first.coefficients, first.aliased, first.root, scored)
+        found = first.coefficients, first.aliased, first.root, eta, True, np.zeros(eta.size, bool)
+        estimate = Estimate(sample.design, family, *found)
     else:
         estimate = _fit_generalised(sample, family, x, first)
-    return replace(estimate, notes=tuple(diagnose(sample, family, estimate)))
+    return replace(estimate, notes=tuple(diagnose(sample, estimate)))
 
 
-def _fit_generalised(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
+def _fit_generalised(
+    sample: Observations, family: Family, x: Floats, first: LeastSquares
+) -> Estimate:
     # On badly conditioned columns, rounding alone would keep the steps from shrinking.
-    scale = np.sqrt(sample.weights.sum())
-    q = orthonormalise(x, first.root * scale)
-    last = first
+    root, response = first.root * np.sqrt(sample.weights.sum()), sample.response
+    q = orthonormalise(x, root)
+    tolerance = _LAST_STEP if family.link_name == family.canonical else _LAST_FISHER_STEP
+    scored, turn = score_columns(family, response, q, tolerance)
+    assert scored.state is not None
+    estimate = Estimate(sample.design, scored.family, root @ scored.state, first.aliased, root @ turn, scored.eta, scored.converged, scored.diverging, response.weight_unit)
+    estimate = _with_dispersion(estimate, response)
+    if estimate.noise is None:
+        return estimate
+    system = System(q, [], [], response.working(scored.family, scored.eta).weights)
+    system.couple()
+    return replace(estimate, root=root @ system.root, joint=_joint_of(system, estimate.noise))
 
-    def solve(z: Floats, weights: Floats) -> Floats:
-        nonlocal last
-        last = refit(q, z, weights)
-        return combine(last.coefficients, q)
 
-    scored = local_scoring(family, sample, solve, _LAST_STEP)
-    coefficients = first.root @ last.coefficients * scale
-    root = first.root @ last.root * np.sqrt(sample.y.size)
-    return Estimate(sample.design, coefficients, first.aliased, root, scored)
-
-
-def _fit_additive(sample: Sample, family: Family, x: Floats, first: LeastSquares) -> Estimate:
+def _fit_additive(sample: Observations, family: Family, x: Floats, first: LeastSquares) -> Estimate:
     """`first` is the least-squares fit on the parametric columns `x`, which are overwritten."""
-    base, y_unit, work = np.zeros(len(x)), 1.0, sample
+    base, y_unit, response = np.zeros(len(x)), 1.0, sample.response
     if family.is_linear:  # What the columns leave has the size that the tolerances should follow.
         base = first.coefficients
         left = sample.y - sample.offset - combine(base, x)
         left *= np.abs(left).max() > 1e-14 * np.abs(sample.y).max()
         y_unit = float(unit_scale(left))
         left *= y_unit
-        work = replace(sample, y=left, offset=np.broadcast_to(0.0, left.size))
+        response = Response(left, sample.weights, np.broadcast_to(0.0, left.size))
+        if not isinstance(family.dispersion, str):
+            family = replace(family, dispersion=family.dispersion * y_unit * y_unit)
     root = first.root * np.sqrt(sample.weights.sum())
+    q = orthonormalise(x, root)
     with progress(None, "Fitting", "pass") as bar:
-        fitter = Fitter(work, family, orthonormalise(x, root), bar)
-        scored = fitter.run()
+        core = Core(response, family, q, _make_blocks(sample), bar)
+        refinement = Refinement(core)
+        scored, states, backfit = refinement.run(core.choose())
+    system, eta, family = core.system, scored.eta, scored.family
+    terms = gather_terms(core, states, backfit, y_unit)
     if family.is_linear:
-        scored = replace(scored, eta=sample.y - (work.y - scored.eta) / y_unit)
-    return Estimate(
+        eta = sample.y - (response.y - eta) / y_unit
+        if not isinstance(family.dispersion, str):
+            family = replace(family, dispersion=family.dispersion / y_unit / y_unit)
+    estimate = Estimate(
         sample.design,
-        base + root @ fitter.backfit.coefficients / y_unit,
+        family,
+        base + root @ states[0] / y_unit,
         first.aliased,
-        root @ fitter.coarse.root / np.sqrt(sample.weights.mean()),
-        scored,
-        fitter.coarse.joint,
-        make_curves(
-            fitter.coarse, fitter.backfit, fitter.z, fitter.weights, sample.weights, y_unit
-        ),
-        tuple(fitter.notes()),
+        root @ system.root,
+        eta,
+        scored.converged and not refinement.notes,
+        scored.diverging,
+        response.weight_unit,
+        eliminated=system.factors.eliminated if system.factors else None,
+        terms={block.term.label: terms[block.term.label] for block in sample.design.smooths},
+        column_dfs=column_dfs(core, root @ system.root),
+        notes=tuple(refinement.notes),
     )
+    estimate = _with_dispersion(estimate, response)
+    return replace(estimate, joint=_joint_of(system, estimate.noise))
+
+
+def _make_blocks(sample: Observations) -> list[Penalised]:
+    smooths, heavy = sample.design.smooths, _heavy_rows(sample.weights)
+
+    def make(block: Block) -> Penalised:
+        smooth, variables = block.term.smooth, block.variables
+        assert smooth is not None
+        inputs, axes = block.inputs(sample.encoded), [variable.axis for variable in variables]
+        levels = [len(variable.levels or ()) for variable in variables]
+        request = Request(
+            block.term.label, inputs, axes, levels, smooth.options, len(smooths), heavy
+        )
+        return KINDS[smooth.kind].make(request)
+
+    return in_parallel(lambda j: make(smooths[j]), len(smooths), 10 * sample.y.size)
+
+
+def _heavy_rows(weights: Floats) -> Ints:
+    """The few rows, if any, that outweigh the rest so far as to pin the fit."""
+    typical = np.median(weights[:: 1 + weights.size // 1000])
+    heavy = np.flatnonzero(weights > 1e6 * typical)
+    return heavy[np.argsort(-weights[heavy])[:20]]
+
+
+def _with_dispersion(estimate: Estimate, response: Response) -> Estimate:
+    """Settle a dispersion that was left to the data."""
+    family = estimate.family
+    if family.dispersion != "auto":
+        return estimate
+    if family.can_overdisperse(response.y):
+        working = response.working(family, estimate.eta)
+        if known_dispersion(family, response, working, estimate.df) is None:
+            estimate = replace(estimate, family=replace(family, dispersion="estimate"))
+            if (growth := find_growth(family, response, working)) is None:
+                return estimate
+            noise = RowNoise(growth(family, family.mean(estimate.eta), response.weights))
+            return replace(estimate, growth=growth, noise=noise)
+    return replace(estimate, family=replace(family, dispersion=1.0))
+
+
+def _joint_of(system: System, noise: RowNoise | None) -> Joint:
+    """A copy, without the factors that fitting left in it."""
+    return replace(system.joint, excess=noise.excess(system) if noise else None)

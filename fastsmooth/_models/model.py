@@ -1,26 +1,28 @@
 """`gam` and the model that it returns."""
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from .._data.inputs import check_choice, read_number
+from .._data.inputs import check_choice, read_number, read_weights
 from ..kernels._jit import Floats
 from .diagnosis import warn
-from .estimate import Estimate
 from .families import Family, find_family
+from .fitted import Fitted
 from .fitting import fit_sample
 from .formula.design import Encoded
 from .formula.parser import caller_names, parse
-from .formula.sample import Mask, Sample, draw_sample, row_offset, row_weights
+from .formula.sample import draw_sample, row_offset, row_weights
 from .formula.table import Table, column_names, read_table
-from .formula.variable import gaps
+from .inference.concurvity import concurvity
+from .inference.terms import nonlinearity_tests
 from .linear import row_lengths
-from .summary import Summary, smooth_table
+from .new_rows import on_rows
+from .summary import Summary
+from .variance import Variance
 
 _TABLE_COLUMNS = pd.Index(["estimate", "se", "statistic", "p_value"])
 
@@ -30,6 +32,10 @@ def gam(
     data: Any,
     family: str = "gaussian",
     *,
+    link: str | None = None,
+    dispersion: str | float = "auto",
+    theta: float | None = None,
+    power: float | None = None,
     weights: Any = None,
     offset: Any = None,
     context: Mapping[str, Any] | None = None,
@@ -40,27 +46,33 @@ def gam(
     It is run as Python code, so never take one from an untrusted source. It can use the names in
     `context`, which by default are the caller's.
 
-    `data` is a pandas or polars DataFrame or a dict of columns. `family` is `"gaussian"`,
-    `"binomial"` or `"poisson"`. `weights` and `offset` are arrays or names of columns. A weight is
-    a precision, or for a binomial proportion the number of trials. Rows with weight 0 or a missing
-    value are left out. Aliased columns, separation and non-convergence give warnings.
+    `data` is a pandas or polars DataFrame, a pyarrow Table or a dict of columns. `weights` and
+    `offset` are arrays or names of columns. A weight is a precision, or for a binomial proportion
+    the number of trials. Rows with weight 0 or a missing value are left out. Aliased columns,
+    separation and non-convergence give warnings.
+
+    `family` is `"gaussian"`, `"binomial"`, `"poisson"`, `"nb"`, `"gamma"` or `"tweedie"`. The
+    default `link` is the identity, the logit, and for the others the logarithm. The negative
+    binomial's `theta` and the Tweedie `power` are estimated unless they are given. `dispersion` is
+    a number, `"estimate"`, or `"auto"`: Poisson counts and binomial totals then have 1 unless they
+    plainly vary more.
     """
-    model = fit_model(formula, data, family, weights, offset, caller_names(context))
+    distribution = find_family(family, link, dispersion, theta=theta, power=power)
+    model = fit_model(formula, data, distribution, weights, offset, caller_names(context))
     warn(model.notes)
     return model
 
 
 def fit_model(
-    formula: str, data: Any, family: str, weights: Any, offset: Any, context: Mapping[str, Any]
+    formula: str, data: Any, family: Family, weights: Any, offset: Any, context: Mapping[str, Any]
 ) -> "Model":
     """`gam`, with its warnings left in the model's notes."""
-    distribution = find_family(family)
     parsed = parse(formula, column_names(data), context, weights, offset)
     table = read_table(data, parsed.columns)
     shift = row_offset(offset, data, table.rows)
-    sample = draw_sample(parsed, table, distribution, row_weights(weights, data, table.rows), shift)
+    sample = draw_sample(parsed, table, family, row_weights(weights, data, table.rows), shift)
     index = data.index if isinstance(data, pd.DataFrame) else None
-    return Model(distribution, table, index, shift, sample, fit_sample(sample, distribution))
+    return Model(family, table, index, shift, Fitted(sample, fit_sample(sample, family)))
 
 
 class Model:
@@ -68,63 +80,90 @@ class Model:
 
     `n` counts the rows used. `df` is the degrees of freedom spent, intercept included, and
     `df_resid` the rest. `deviance` is for a Gaussian model the weighted residual sum of squares.
-    `notes` holds the text of the fit's warnings.
+    `theta` and `power` are None unless the family has them. `notes` holds the text of the fit's
+    warnings.
     """
 
     def __init__(
         self,
-        family: Family,
+        asked: Family,
         table: Table,
         index: pd.Index | None,
         offset: Floats | None,
-        sample: Sample,
-        estimate: Estimate,
+        fit: Fitted,
     ) -> None:
-        self._family, self._table, self._offset = family, table, offset
-        self._sample, self._estimate, self._index = sample, estimate, index
-        self.formula, self.family = sample.design.formula.text, family.name
-        self.n, self.df, self.notes = sample.y.size, estimate.df, estimate.notes
-        self.df_resid = self.n - self.df
-        self.converged = estimate.scored.converged
+        self._asked, self._table, self._index, self._offset = asked, table, index, offset
+        self._fit, estimate, family = fit, fit.estimate, fit.family
+        self.formula = fit.sample.design.formula.text
+        self.family, self.link = family.name, family.link_name
+        self.theta = family.parameter if family.parameter_name == "theta" else None
+        self.power = family.parameter if family.parameter_name == "power" else None
+        self.n, self.df, self.df_resid = fit.sample.y.size, estimate.df, fit.df_resid
+        self.notes, self.converged = estimate.notes, estimate.converged
 
-    @cached_property
+    @property
     def deviance(self) -> float:
-        sample = self._sample
-        return float((sample.weights * self._family.deviances(sample.y, self._eta)).sum())
+        return self._fit.deviance
 
-    @cached_property
+    @property
+    def null_deviance(self) -> float:
+        """That of the intercept and the offset alone."""
+        return self._fit.null_deviance
+
+    @property
+    def deviance_explained(self) -> float:
+        """The share of the null deviance. For a Gaussian model it is R squared."""
+        return self._fit.deviance_explained
+
+    @property
     def sigma(self) -> float:
-        """The square root of the dispersion, which is estimated for a Gaussian model only."""
-        if not self._family.is_linear:
-            return 1.0
-        scaled = (self._sample.y - self._eta) * np.sqrt(self._sample.weights)
-        return float(row_lengths(scaled[None])[0] / np.sqrt(max(self.df_resid, 0) or np.nan))
+        """The square root of the dispersion."""
+        return self._fit.sigma
+
+    @property
+    def dispersion(self) -> float:
+        """The variance of a row of weight 1, over the family's variance function."""
+        return self.sigma * self.sigma
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion as R computes it, with `df` as the number of coefficients."""
+        others = self._asked.is_free + (self._asked.usual_dispersion == "estimate")
+        return 2 * (self.df + others - self._fit.log_likelihood)
 
     @property
     def coef(self) -> pd.Series:
         """The coefficients, NaN where aliased. That of a smooth is the slope of its linear part."""
-        return pd.Series(self._coefficients, self._sample.design.names, name="estimate")
+        return pd.Series(self._coefficients, self._fit.sample.design.names, name="estimate")
 
     @property
     def table(self) -> pd.DataFrame:
         """Each coefficient's `estimate`, `se`, t or z `statistic` and two-sided `p_value`."""
-        estimate, lengths = self._coefficients, row_lengths(self._coefficient_root)
-        se = self.sigma * lengths
-        statistic = estimate / (np.maximum(self.sigma, self._rounding) * lengths)
-        p_value = 2 * special.stdtr(self._t_df, -np.abs(statistic))
-        values = np.array([estimate, se, statistic, p_value]).T
-        return pd.DataFrame(values, self._sample.design.names, _TABLE_COLUMNS.copy(), copy=False)
+        fit, estimate = self._fit, self._coefficients
+        lengths = row_lengths(fit.coefficient_root)
+        statistic = estimate / (fit.tested_sigma * lengths)
+        p_value = 2 * special.stdtr(fit.column_dfs, -np.abs(statistic))
+        values = np.array([estimate, self.sigma * lengths, statistic, p_value]).T
+        return pd.DataFrame(values, fit.sample.design.names, _TABLE_COLUMNS.copy(), copy=False)
 
     @property
     def covariance(self) -> pd.DataFrame:
         """The covariance matrix of the coefficients."""
-        root, names = self.sigma * self._coefficient_root, self._sample.design.names
+        root, names = self.sigma * self._fit.coefficient_root, self._fit.sample.design.names
         return pd.DataFrame(root @ root.T, names, names)
 
     @property
     def smooths(self) -> pd.DataFrame:
         """Each smooth's `df`, its `lam` or `span`, and the test that it is no more than linear."""
-        return smooth_table(self._estimate.curves, self.sigma, self._t_df)
+        return nonlinearity_tests(self._fit)
+
+    @property
+    def concurvity(self) -> pd.DataFrame:
+        """The share of each term's variance that the other terms could reproduce, from 0 to 1.
+
+        `observed` is for the term as it was fitted, and `worst` for any shape that it could take.
+        """
+        return concurvity(self._fit)
 
     @property
     def fitted(self) -> Any:
@@ -134,9 +173,22 @@ class Model:
     @property
     def residuals(self) -> Any:
         """The response less `fitted`, and NaN in rows that were left out."""
-        residuals = np.full(self._table.rows, np.nan)
-        residuals[self._sample.used] = self._sample.y - self._family.mean(self._eta)
-        return self._labelled(residuals)
+        return self._for_input_rows(self._fit.sample.y - self._fit.means())
+
+    @property
+    def pearson_residuals(self) -> Any:
+        """`residuals` over their standard deviations at a dispersion of 1."""
+        return self._for_input_rows(self._fit.pearson_residuals())
+
+    @property
+    def deviance_residuals(self) -> Any:
+        """Their squares sum to the deviance."""
+        return self._for_input_rows(self._fit.deviance_residuals())
+
+    @property
+    def quantile_residuals(self) -> Any:
+        """Standard normal in every family if the model is right; randomised for discrete ones."""
+        return self._for_input_rows(self._fit.quantile_residuals())
 
     def predict(self, new: Any = None, scale: str = "response", *, offset: Any = None) -> Floats:
         """The mean for each row of `new`, or with `scale="link"` the linear predictor.
@@ -146,11 +198,11 @@ class Model:
         """
         check_choice(scale, "scale", ("response", "link"))
         [eta] = self._link(new, offset, with_se=False)
-        return np.asarray(eta if scale == "link" else self._family.mean(eta))
+        return np.asarray(eta if scale == "link" else self._fit.family.mean(eta))
 
     def se(self, new: Any = None) -> Floats:
         """The standard error of the linear predictor."""
-        return np.asarray(self.sigma * np.sqrt(self._on_rows(new, self._estimate.variance)))
+        return np.asarray(self.sigma * np.sqrt(self._on_rows(new, Variance(self._fit.estimate))))
 
     def band(
         self,
@@ -160,20 +212,29 @@ class Model:
         scale: str = "response",
         *,
         offset: Any = None,
+        weights: Any = None,
     ) -> tuple[Floats, Floats]:
         """Pointwise lower and upper limits, made on the link scale and then transformed.
 
-        `kind="prediction"`, for Gaussian models, covers a new observation of weight 1.
+        `kind="prediction"` covers a new observation with these `weights`, by default the mean one.
         """
-        is_linear = self._family.is_linear
-        check_choice(kind, "kind", ("confidence", "prediction") if is_linear else ("confidence",))
+        check_choice(kind, "kind", ("confidence", "prediction"))
         check_choice(scale, "scale", ("response", "link"))
-        multiple = self._multiple(level)
+        family, multiple = self._fit.family, self._multiple(level)
+        if kind == "prediction" and scale == "link" and self.link != "identity":
+            raise ValueError("A new observation has no value on the link scale; leave out scale.")
+        if kind == "confidence" and weights is not None:
+            raise ValueError('weights are those of new observations; pass kind="prediction".')
         eta, se = self._link(new, offset, with_se=True)
-        half = multiple * (np.hypot(se, self.sigma) if kind == "prediction" else se)
+        if kind == "prediction":
+            return self._fit.prediction_band(
+                eta, se, multiple, self._new_weights(weights, new, eta.size)
+            )
+        lower, upper = eta - multiple * se, eta + multiple * se
         if scale == "link":
-            return eta - half, eta + half
-        return self._family.mean(eta - half), self._family.mean(eta + half)
+            return lower, upper
+        lower, upper = family.mean(lower), family.mean(upper)
+        return (upper, lower) if self.link == "inverse" else (lower, upper)
 
     def terms(self, new: Any = None) -> pd.DataFrame:
         """Each term's contribution to the linear predictor, less its mean over the fitted rows.
@@ -181,13 +242,14 @@ class Model:
         `result["estimate"]` and `result["se"]` each have a column for each term. A row's estimates,
         its offset and `constant` sum to its linear predictor.
         """
-        blocks = self._sample.design.blocks
+        sample, estimate = self._fit.sample, self._fit.estimate
+        blocks = sample.design.blocks
 
         def contributions(encoded: Encoded, rows: int) -> Floats:
             both = np.empty((2, len(blocks), rows))
             for k, block in enumerate(blocks):
-                both[0, k] = self._estimate.term(block, encoded, self._sample)
-                both[1, k] = self._estimate.term_variance(block, encoded, self._sample)
+                both[0, k] = estimate.term(block, encoded, sample)
+                both[1, k] = Variance(estimate, block, sample)(encoded, rows)
             both[1] = self.sigma * np.sqrt(both[1])
             return both.reshape(2 * len(blocks), rows)
 
@@ -199,11 +261,20 @@ class Model:
     @property
     def constant(self) -> float:
         """The weighted mean of the linear predictor without its offset. See `terms`."""
-        return float(np.average(self._eta - self._sample.offset, weights=self._sample.weights))
+        sample = self._fit.sample
+        return float(np.average(self._fit.estimate.eta - sample.offset, weights=sample.weights))
 
     def summary(self) -> Summary:
         """The fit's statistics, tables and warnings, as text or in a notebook as HTML."""
-        return Summary(self)
+        return Summary(self._fit, self.table, self.smooths, self.aic)
+
+    def check(self, *, ax: Any = None) -> Any:
+        """Draw a page of four residual plots, in `ax` if it is given, and return their axes."""
+        from .._plots.residuals import plot_residuals
+
+        fit = self._fit
+        values = fit.sample.y, fit.means(), fit.estimate.eta, fit.quantile_residuals()
+        return plot_residuals(self.formula, np.flatnonzero(fit.sample.used), *values, ax)
 
     def plot(
         self,
@@ -220,9 +291,12 @@ class Model:
         `ax` holds an axes for each. `residuals=True` adds partial residuals. A term in two numeric
         columns is drawn as contours, or with `surface=True` in three dimensions.
         """
-        from .plot_terms import Style, plot_terms
+        from .._plots.terms import plot_panels
+        from .panels import make_panels
 
-        return plot_terms(self, terms, ax, Style(self._multiple(level), residuals, rug, surface))
+        table = self._table.where(self._fit.sample.used)
+        panels = make_panels(self._fit, table, terms, self._multiple(level), residuals)
+        return plot_panels(panels, ax, rug, surface)
 
     def __repr__(self) -> str:
         left_out = self._table.rows - self.n
@@ -231,32 +305,29 @@ class Model:
         return f"Model({self.formula!r}, family={self.family!r}, {rows}, {fit})"
 
     @property
-    def _eta(self) -> Floats:
-        return self._estimate.scored.eta
-
-    @property
     def _coefficients(self) -> Floats:
-        return np.where(self._estimate.aliased, np.nan, self._estimate.coefficients)
+        return np.where(self._fit.estimate.aliased, np.nan, self._fit.estimate.coefficients)
 
-    @property
-    def _t_df(self) -> float:
-        return self.df_resid if self._family.is_linear else np.inf
+    def _for_input_rows(self, values: Floats) -> Any:
+        padded = np.full(self._table.rows, np.nan)
+        padded[self._fit.sample.used] = values
+        return self._labelled(padded)
 
-    @property
-    def _rounding(self) -> float:
-        """The noise that rounding alone can put in a coefficient. In an exact fit it is all."""
-        if not self._family.is_linear:
-            return 0.0
-        largest = max(self._sample.y.max(), -self._sample.y.min(), 1e-280)
-        return float(1e-15 * largest * np.sqrt(self._sample.weights.sum()))
-
-    @cached_property
-    def _coefficient_root(self) -> Floats:
-        root, rank = self._estimate.root, self._estimate.root.shape[1]
-        if self._estimate.curves:
-            values, vectors = np.linalg.eigh(self._estimate.covariance[:rank, :rank])
-            root = root @ (vectors * np.sqrt(np.maximum(values, 0)))
-        return np.where(self._estimate.aliased[:, None], np.nan, root)
+    def _new_weights(self, weights: Any, new: Any, rows: int) -> Floats:
+        if weights is None or (np.ndim(weights) == 0 and not isinstance(weights, str)):
+            usual = self._fit.sample.weights.mean() if weights is None else read_weights(weights)
+            found = np.full(rows, usual)
+        elif new is None and isinstance(weights, str):
+            raise ValueError("weights names a column; pass the rows that have it as new.")
+        else:
+            found = row_weights(
+                weights, self._labelled(np.zeros(rows)) if new is None else new, rows, "new"
+            )
+        if (found == 0).any():
+            raise ValueError(
+                "weights has a 0, and such a row could be anything; pass positive ones."
+            )
+        return found
 
     def _labelled(self, values: Floats) -> Any:
         return values if self._index is None else pd.Series(values, self._index, copy=False)
@@ -264,19 +335,19 @@ class Model:
     def _multiple(self, level: float) -> float:
         if not 0 < read_number(level, "level") < 1:
             raise ValueError(f"level is {level}; pass a number between 0 and 1, such as 0.95.")
-        return float(special.stdtrit(self._t_df, (1 + level) / 2))
+        return float(special.stdtrit(self._fit.t_df, (1 + level) / 2))
 
     def _link(self, new: Any, offset: Any, with_se: bool) -> Floats:
         """The linear predictor as one row, and on request its standard error as another."""
-        sample, estimate = self._sample, self._estimate
+        sample, estimate = self._fit.sample, self._fit.estimate
         if new is not None and offset is None and self._offset is not None:
             raise ValueError("The model was fitted with an offset array; pass offset= for new.")
 
         def evaluate(encoded: Encoded, rows: int) -> Floats:
-            eta = self._eta
+            eta = estimate.eta
             if encoded is not sample.encoded:
                 eta = estimate.predictor(encoded, rows) + sample.design.offset(encoded, rows)
-            se = [self.sigma * np.sqrt(estimate.variance(encoded, rows))] if with_se else []
+            se = [self.sigma * np.sqrt(Variance(estimate)(encoded, rows))] if with_se else []
             return np.array([eta, *se])
 
         values = self._on_rows(new, evaluate)
@@ -290,38 +361,4 @@ class Model:
         return values
 
     def _on_rows(self, new: Any, function: Callable[[Encoded, int], Floats]) -> Floats:
-        """`function` of the encoded rows of `new`, along its last axis, with NaN in the gaps."""
-        sample, needed = self._sample, self._sample.design.formula.predictor_columns
-        parts: list[tuple[Mask, Floats]] = []
-        if new is None and self.n == self._table.rows:
-            return function(sample.encoded, self.n)
-        if new is None:
-            parts.append((sample.used, function(sample.encoded, self.n)))
-            table = self._table.select(needed)
-            wanted = ~sample.used & all(v.carries_over for v in sample.design.variables.values())
-        else:
-            table = read_table(new.to_dict() if isinstance(new, pd.Series) else new, needed, "new")
-            wanted = np.ones(table.rows, bool)
-        if wanted.any():
-            wanted &= table.complete_rows()
-        if wanted.any():
-            encoded = sample.design.encode(table.where(wanted), strict=new is not None)
-            known = np.ones(wanted.sum(), bool)
-            for source, values in encoded.items():
-                known &= ~(lost := gaps(values))
-                if new is not None and lost.any():
-                    label = sample.design.variables[source].label
-                    warn([f"{label} is undefined in {lost.sum()} new rows, which give NaN."])
-            if not known.all():
-                wanted[wanted] = known
-                encoded = {source: values[..., known] for source, values in encoded.items()}
-            parts.append((wanted, function(encoded, int(known.sum()))))
-            if wanted.all():
-                return parts[0][1]
-        if not parts:
-            nothing = sample.subset(slice(0, 0)).encoded
-            parts.append((wanted, function(nothing, 0)))
-        result = np.full((*parts[0][1].shape[:-1], table.rows), np.nan)
-        for rows, values in parts:
-            result[..., rows] = values
-        return result
+        return on_rows(self._fit.sample, self._table, new, function)

@@ -1,47 +1,31 @@
 """A model's summary, as text and as HTML."""
 
 import html
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from .additive.curve import Curve
-
-if TYPE_CHECKING:
-    from .model import Model
-
-_SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "test", "statistic", "p_value"]
-
-
-def smooth_table(curves: dict[str, Curve], sigma: float, df_resid: float) -> pd.DataFrame:
-    rows = []
-    for curve in curves.values():
-        test = curve.evidence.test(sigma * curve.y_unit / curve.weight_unit**0.5, df_resid)
-        settings = curve.smoother.settings(curve.weight_unit)
-        rows.append((curve.df, *settings, curve.nonlinear_df, *test))
-    return pd.DataFrame(rows, list(curves), _SMOOTH_COLUMNS)
+from .._data.text import number
+from .fitted import Fitted
+from .inference.terms import term_tests
 
 
 class Summary:
-    """What `Model.summary` returns. `coefficients` and `smooths` are its tables."""
+    """What `Model.summary` returns. `terms`, `coefficients` and `smooths` are its tables."""
 
-    def __init__(self, model: "Model") -> None:
-        self.coefficients, self.smooths, self.notes = model.table, model.smooths, model.notes
-        family, sample = model._family, model._sample
-        left_out = sample.used.size - model.n
-        event = sample.event if family.name == "binomial" else None
-        self._heading = [
-            model.formula,
-            f"Family {family.name}, {family.link} link" + (f"; the event is {event}" * bool(event)),
-            f"{model.n:,} rows" + f" ({left_out:,} left out)" * bool(left_out),
-            f"Deviance {number(model.deviance, 7)} on {number(model.df_resid, 6)} residual df"
-            + f"; sigma {number(model.sigma)}" * family.is_linear,
-        ]
-        single = "t" if family.is_linear else "z"
-        self._tables = {"Coefficients": self.coefficients.rename(columns={"statistic": single})}
-        if len(self.smooths):
-            shown = self.smooths.dropna(axis=1, how="all")
-            self._tables["Smooths, each with its test of nonlinearity"] = shown
+    def __init__(
+        self, fit: Fitted, coefficients: pd.DataFrame, smooths: pd.DataFrame, aic: float
+    ) -> None:
+        self.terms, self.coefficients, self.smooths = term_tests(fit), coefficients, smooths
+        self.notes, self._heading = fit.estimate.notes, _heading(fit, aic)
+        single = "t" if np.isfinite(fit.column_dfs).any() else "z"
+        tables = {
+            "Terms, each with the test that it has any effect": self.terms,
+            "Coefficients": coefficients.rename(columns={"statistic": single}),
+            "Smooths, each with its test of nonlinearity": smooths.dropna(axis=1, how="all"),
+        }
+        self._tables = {name: table for name, table in tables.items() if len(table)}
 
     def __repr__(self) -> str:
         tables = [f"{name}\n{as_text(table)}" for name, table in self._tables.items()]
@@ -51,6 +35,31 @@ class Summary:
         parts = [paragraph(*self._heading)]
         parts += [paragraph(name) + as_html(table) for name, table in self._tables.items()]
         return "\n".join([*parts, *map(paragraph, self.notes)])
+
+
+def _heading(fit: Fitted, aic: float) -> list[str]:
+    family, sample = fit.family, fit.sample
+    kind = f"Family {family.name}, {family.link_name} link"
+    if family.parameter_name:
+        kind += f"; {family.parameter_name} {number(family.parameter)}"
+    if family.name == "binomial" and sample.event:
+        kind += f"; the event is {sample.event}"
+    left_out = sample.used.size - sample.y.size
+    scatter = f"Deviance {number(fit.deviance, 7)} on {number(fit.df_resid, 6)} residual df"
+    is_quasi = family.dispersion == "estimate" and family.usual_dispersion != "estimate"
+    if family.name == "gaussian":
+        scatter += f"; sigma {number(fit.sigma)}"
+    elif family.dispersion != 1:
+        scatter += f"; dispersion {number(fit.sigma**2)}" + ", estimated" * is_quasi
+        scatter += ", and growing with the size of a row" * bool(fit.estimate.growth)
+    return [
+        sample.design.formula.text,
+        kind,
+        f"{sample.y.size:,} rows" + f" ({left_out:,} left out)" * bool(left_out),
+        scatter,
+        f"Deviance explained {fit.deviance_explained:.1%}"
+        + f"; AIC {number(aic, 6)}" * (not is_quasi),
+    ]
 
 
 def as_text(table: pd.DataFrame) -> str:
@@ -69,12 +78,6 @@ def paragraph(*lines: str) -> str:
 def _without_mathematics(markup: str) -> str:
     """Notebooks typeset whatever stands between two dollar signs."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{markup}</div>'
-
-
-def number(value: float, digits: int = 5, sign: str = "") -> str:
-    """`digits` significant digits, but a large amount in full rather than with an exponent."""
-    is_amount = 10**digits - 0.5 <= abs(value) < 1e12
-    return f"{value:{sign},.0f}" if is_amount else f"{value:{sign},.{digits}g}"
 
 
 def _p_value(p: float) -> str:

@@ -22,6 +22,7 @@ from .._data.columns import (
 )
 from .._data.inputs import read_weights
 from .._data.labels import check_aligned, check_same_labels
+from .._models.families import Family
 from .._models.formula.table import holds_labels, read_column
 from .._models.model import Model, fit_model
 from ..kernels._jit import Floats
@@ -73,7 +74,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         table: pd.DataFrame,
         y: Any,
         weights: Floats,
-        family: str = "gaussian",
+        family: Family | None = None,
         terms: str | None = None,
     ) -> Model:
         """By default each column gets a smooth, unless it is a factor or has under three values."""
@@ -90,7 +91,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         while response in table:
             response += "_"
         data = {**dict(table.items()), response: y}
-        return fit_model(f"{response} ~ {terms}", data, family, weights, None, {})
+        return fit_model(f"{response} ~ {terms}", data, family or Family(), weights, None, {})
 
 
 def _as_table(columns: list[Any], keys: list[Any]) -> pd.DataFrame:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.inputs import check_choice, read_number, read_numbers
 from .._models.diagnosis import warn
+from .._models.families import FAMILIES, find_family
 from ..kernels._jit import Floats
 from ._base import Estimator
 
@@ -30,23 +31,28 @@ class GAMRegressor(RegressorMixin, _Additive):  # type: ignore[misc]
             and so on. By default each numeric feature gets a smoothing spline, and each column of
             text or categories is a factor.
         df: That of each default spline, or None to choose each by REML.
-        family: "gaussian" or "poisson".
+        family: "gaussian", "poisson", "nb", "gamma" or "tweedie".
+        link: The family's link, or None for its usual one.
 
     Attributes:
         model_: The fitted `Model`, with its summary, bands and plots.
     """
 
     def __init__(
-        self, terms: str | None = None, *, df: float | None = None, family: str = "gaussian"
+        self,
+        terms: str | None = None,
+        *,
+        df: float | None = None,
+        family: str = "gaussian",
+        link: str | None = None,
     ) -> None:
-        self.terms, self.df, self.family = terms, df, family
+        self.terms, self.df, self.family, self.link = terms, df, family, link
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_choice(self.family, "family", ("gaussian", "poisson"))
+        check_choice(self.family, "family", [name for name in FAMILIES if name != "binomial"])
+        family = find_family(self.family, self.link)
         table, y, weights = self._read_training(X, y, sample_weight)
-        self.model_ = self._fit_additive(
-            table, read_numbers(y, "y"), weights, self.family, self.terms
-        )
+        self.model_ = self._fit_additive(table, read_numbers(y, "y"), weights, family, self.terms)
         warn(self.model_.notes)
         return self
 
@@ -56,7 +62,7 @@ class GAMRegressor(RegressorMixin, _Additive):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family == "poisson"
+        tags.target_tags.positive_only = self.family != "gaussian"
         return tags
 
 
@@ -81,7 +87,7 @@ class GAMClassifier(ClassifierMixin, _Additive):  # type: ignore[misc]
             raise ValueError("y holds only one class; pass rows of two or more.")
         events = self.classes_[1:] if self.classes_.size == 2 else self.classes_
         self.models_ = [
-            self._fit_additive(table, y == event, weights, "binomial", self.terms)
+            self._fit_additive(table, y == event, weights, find_family("binomial"), self.terms)
             for event in events
         ]
         warn(dict.fromkeys(note for model in self.models_ for note in model.notes))

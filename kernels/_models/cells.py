@@ -15,6 +15,7 @@ from .._jit import Floats, kernel, step
 from .._lanes import LANES, Real, load, store
 
 _BLOCK = 512
+_FAR = 1e37  # Single precision holds little more.
 
 # The 16 products of two cells' monomials fill the lanes. These mark the lanes of each monomial.
 _SELECTORS = np.r_[np.kron(np.eye(4), np.ones(4)), np.kron(np.ones(4), np.eye(4))].ravel()
@@ -49,7 +50,8 @@ def locate(x: Floats, edges: Floats, cell: NDArray[np.uint16], t: NDArray[np.flo
             size -= size // 2
         for i in range(block.size):
             left, right = edges[low[i]], edges[low[i] + np.uint64(1)]
-            cell[first + i], t[first + i] = low[i], (block[i] - left) / (right - left)
+            cell[first + i] = low[i]
+            t[first + i] = min(max((block[i] - left) / (right - left), -_FAR), _FAR)
 
 
 @kernel
@@ -120,12 +122,7 @@ def cross_products(one: Places, other: Places, cells: tuple[int, int], weights: 
 
 
 @kernel
-def add_form(one: Places, other: Places, stride: int, forms: Floats, values: Floats) -> None:
-    """Add each row's 4 by 4 bilinear form of its two sets of monomials; one for each two cells."""
-    for i in range(values.size):
-        (a, b), (c, d) = _coordinates(one, i), _coordinates(other, i)
-        at, total = int(one.cell[i]) * stride + int(other.cell[i]), 0.0
-        for m, left in enumerate((1.0, a, b, a * b)):
-            low = forms[at, m, 0] + forms[at, m, 1] * c
-            total += left * (low + (forms[at, m, 2] + forms[at, m, 3] * c) * d)
-        values[i] += total
+def fill_monomials(places: Places, values: Floats) -> None:
+    for i in range(len(values)):
+        a, b = _coordinates(places, i)
+        values[i, 0], values[i, 1], values[i, 2], values[i, 3] = 1.0, a, b, a * b

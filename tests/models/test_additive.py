@@ -226,7 +226,7 @@ def test_near_duplicates_are_named_and_their_sum_is_found():
 
 
 def test_backfitting_that_stops_short_names_its_terms(monkeypatch):
-    monkeypatch.setattr("fastsmooth._models.additive.backfit._MOST_PASSES", 1)
+    monkeypatch.setattr("fastsmooth._models.core.backfit._MOST_PASSES", 1)
     with pytest.warns(UserWarning, match=r"did not converge for s\(a, 5\), s\(b, 5\)"):
         assert not fs.gam("gaussian ~ s(a, 5) + s(b, 5)", simulate(300, decimals=5)).converged
 

@@ -187,11 +187,11 @@ def test_dates_in_any_holder(frame):
         ("y ~ s(x):g", {}, "interaction"),
         ("y ~ I(2 * s(x))", {}, "part of an expression"),
         ("y ~ s(x, z)", {}, "is none of"),
-        ("y ~ s(x, k=5)", {}, "is none of"),
+        ("y ~ s(x, knots=5)", {}, "is none of"),
         ("y ~ lo(x, span=0)", {}, "positive"),
         ("y ~ s(x, 0.5)", {}, "df in s"),
         ("y ~ 0 + s(x)", {}, "needs an intercept"),
-        ("y ~ x", {"family": "gamma"}, "family is 'gamma'"),
+        ("y ~ x", {"family": "beta"}, "family is 'beta'"),
         ("y ~ x", {"family": "binomial"}, "needs 0 and 1"),
         ("y ~ x", {"family": "poisson"}, "needs counts"),
         ("y ~ x", {"weights": "z"}, "0 or more"),
@@ -266,7 +266,7 @@ def test_other_tables_and_by_are_refused_with_the_remedy(frame):
     with pytest.raises(TypeError, match="data is a LazyFrame; pass a pandas or polars DataFrame"):
         fs.gam("y ~ x", pl.from_pandas(frame).lazy())
     with pytest.raises(ValueError, match=r"ns\(x, 4\) \* group for a curve in each group"):
-        fs.gam("y ~ s(x, by=g)", frame)
+        fs.gam("y ~ s(x):g", frame)
 
 
 def test_dates_with_several_offsets_are_dates_and_not_levels(frame):

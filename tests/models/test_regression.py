@@ -52,7 +52,7 @@ def test_weighted_glms_equal_r(wage, from_r):
     assert_allclose(logistic.table, from_r["logistic table"], rtol=1e-5)
     assert_allclose(logistic.coef, from_r["logistic table"][:, 0], rtol=1e-10)
     formula = "np.floor(wage / 50) ~ age + education + offset(log(w))"
-    counts = fs.gam(formula, data, "poisson", weights=data.w)
+    counts = fs.gam(formula, data, "poisson", weights=data.w, dispersion=1)
     assert_allclose(counts.table, from_r["poisson table"], rtol=1e-5)
     assert_allclose([logistic.deviance, counts.deviance], from_r["deviances"][1:], rtol=1e-11)
 
@@ -233,7 +233,7 @@ def test_rounding_in_an_exact_fit_is_not_evidence(rows):
 
 def test_summaries_write_amounts_in_full_and_p_values_briefly(wage):
     text = repr(fs.gam("I(1000 * wage) ~ poly(age, 4)", wage).summary())
-    rows = [line.split()[-4:] for line in text.splitlines() if line.startswith("poly")]
+    rows = [line.split()[-4:] for line in text.splitlines() if line.startswith("poly(age, 4)[")]
     assert [row[0] for row in rows] == ["447,068", "-478,316", "125,522", "-77,911"]
     assert [row[3] for row in rows] == ["<1e-16", "<1e-16", "0.00168", "0.0510"]
 

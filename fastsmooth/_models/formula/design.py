@@ -31,6 +31,10 @@ class Block:
         whole = [(v, encoded[v.expression.source]) for v in self.variables]
         return [values[: len(v.suffixes)] if v.sums_to_one else values for v, values in whole]
 
+    def inputs(self, encoded: Encoded) -> list[Values]:
+        """Of a smooth: for each variable its numbers or its codes."""
+        return [values if values.ndim == 1 else values[0] for values in self.values(encoded)]
+
     def rows(self, encoded: Encoded) -> int:
         return int(self.values(encoded)[0].shape[-1])
 

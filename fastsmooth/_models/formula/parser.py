@@ -1,17 +1,19 @@
 """Parsing a formula into its response, terms and offsets."""
 
 import ast
-import inspect
 import keyword
 import re
+import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from ..._data.inputs import check_choice, read_number
+from ..terms import FUNCTIONS, KINDS, find_kind
 from .algebra import TEXT, UNREADABLE, Expansion, NotAFormula, expand, split_sides
 from .expression import Expression, Names
+from .mgcv import refuse_mgcv_arguments, refuse_mgcv_calls
 from .operators import normalise
 
 _TOKEN = re.compile(
@@ -26,12 +28,17 @@ _TOKEN = re.compile(
 
 @dataclass(frozen=True)
 class Smooth:
-    """An `s()` or `lo()` term. Smoothness that is None is chosen from the data."""
+    """A penalised term: its entry in `KINDS`, and the settings that were given.
+
+    A keyword that names a variable has as its setting that variable's place among the factors.
+    """
 
     kind: str
-    df: float | None = None
-    span: float | None = None
-    degree: int = 1
+    options: dict[str, Any]
+
+    @property
+    def has_line(self) -> bool:
+        return KINDS[self.kind].has_line
 
 
 @dataclass(frozen=True)
@@ -77,8 +84,7 @@ def caller_names(context: Mapping[str, Any] | None) -> Mapping[str, Any]:
     """`context`, or else the variables of whoever called the function that calls this one."""
     if context is not None:
         return context
-    frame: Any = inspect.currentframe()
-    caller = frame.f_back.f_back
+    caller = sys._getframe(1).f_back  # A name for our own frame would be a cycle that holds it.
     return {**caller.f_globals, **caller.f_locals} if caller else {}
 
 
@@ -88,15 +94,17 @@ def parse(
     caller: Mapping[str, Any],
     weights: Any = None,
     offset: Any = None,
+    *others: Any,
 ) -> Formula:
-    """Parse `text`. `weights` and `offset` matter here only if they name columns."""
+    """Parse `text`. `weights`, `offset` and `others` matter here only if they name columns."""
     if not isinstance(text, str):
         raise TypeError(f"formula is a {type(text).__name__}; pass text such as 'y ~ s(x) + z'.")
     aliases = {f"_column{index}_": name for index, name in enumerate(columns)}
     words = {name: name if _is_plain(name) else alias for alias, name in aliases.items()}
     source = _TOKEN.sub(lambda token: _translate(token, words, aliases), text)
+    refuse_mgcv_calls(source, caller)
     names = Names(columns, aliases, caller)
-    reserved = [name for name in (weights, offset) if isinstance(name, str)]
+    reserved = [name for name in (weights, offset, *others) if isinstance(name, str)]
     free = tuple(word for name, word in words.items() if name not in reserved)
     try:
         response, expansion = _expand(source, free)
@@ -175,39 +183,44 @@ def _source_of(node: ast.expr, whole: str) -> str:
 
 def _special_call(source: str) -> ast.Call | None:
     node = ast.parse(source, mode="eval").body
-    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in ("s", "lo", "offset"):
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in (*FUNCTIONS, "offset"):
         return node
     return None
 
 
 def _smooth_term(label: str, source: str, call: ast.Call, names: Names) -> Term:
-    kind = ast.unparse(call.func)
+    function = ast.unparse(call.func)
+    keywords = {str(option.arg): _source_of(option.value, source) for option in call.keywords}
+    refuse_mgcv_arguments(label, keywords)
     arguments = [_argument(_source_of(node, source), names) for node in call.args]
-    predictors = tuple(argument for argument in arguments if argument.columns)
-    settings = [argument for argument in arguments if not argument.columns]
-    allowed = ["df"] if kind == "s" else ["span", "degree"]
-    given = dict(zip(allowed, settings, strict=False))
-    for option in call.keywords:
-        if option.arg in allowed:
-            given[option.arg] = _argument(_source_of(option.value, source), names, False)
-    if any(option.arg == "by" for option in call.keywords):
-        raise _no_interaction(label)
-    if len(given) < len(settings) + len(call.keywords) or not 1 <= len(predictors) <= {
-        "s": 1,
-        "lo": 2,
-    }.get(kind, 0):
+    factors = [argument for argument in arguments if argument.columns]
+    unnamed = [argument for argument in arguments if not argument.columns]
+    if (name := find_kind(function, len(factors), len(unnamed), keywords)) is None:
+        usages = ", ".join(kind.usage for kind in KINDS.values())
         raise ValueError(
-            f"{label} is none of s(x, df), lo(x, span=, degree=), lo(x1, x2, span=, degree=) "
-            "and offset(x), with x made of the data's columns."
+            f"{label} is none of {usages} and offset(x), with x made of the data's columns."
         )
-    options = {name: value.evaluate({}, {}) for name, value in given.items()}
-    df, span, degree = options.get("df"), options.get("span"), options.get("degree", 1)
-    check_choice(degree, f"degree in {label}", (1, 2))
-    if df is not None:
-        df = read_number(df, f"df in {label}", 1)
-    if span is not None and not 0 < read_number(span, f"span in {label}") < float("inf"):
+    kind = KINDS[name]
+    given = dict(zip(kind.settings, unnamed, strict=False))
+    given |= {
+        key: _argument(keywords[key], names, False) for key in keywords.keys() & kind.settings
+    }
+    options = {key: value.evaluate({}, {}) for key, value in given.items()}
+    options = _checked({key: value for key, value in options.items() if value is not None}, label)
+    for key in keywords.keys() & kind.variables:
+        options[key] = len(factors)
+        factors.append(Expression(keywords[key], names))
+    return Term(label, tuple(factors), Smooth(name, options))
+
+
+def _checked(options: dict[str, Any], label: str) -> dict[str, Any]:
+    """The settings that mean the same for every kind, and need no data to be judged."""
+    check_choice(options.get("degree", 1), f"degree in {label}", (1, 2))
+    if "df" in options:
+        options["df"] = read_number(options["df"], f"df in {label}", 1)
+    if not 0 < read_number(span := options.get("span", 1), f"span in {label}") < float("inf"):
         raise ValueError(f"span in {label} is {span}; pass a positive fraction of the rows.")
-    return Term(label, predictors, Smooth(kind, df, span, int(degree)))
+    return options
 
 
 def _argument(source: str, names: Names, may_be_column: bool = True) -> Expression:

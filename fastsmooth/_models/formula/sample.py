@@ -6,24 +6,26 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ..._data.inputs import as_column, read_numbers, read_weights
 from ..._data.labels import check_aligned, row_labels
 from ...basis._basis import count_distinct
-from ...kernels._jit import Floats
+from ...kernels._jit import Floats, Ints
 from ..families import Family
+from ..scoring import Response
 from .design import Block, Design, Encoded
 from .expression import Expression
 from .parser import Formula
-from .table import Table, column_names, no_such_column
+from .table import Table, column_names, no_such_column, read_column
 from .variable import Values, Variable, gaps, show
 
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Sample:
+class Observations:
     """The usable rows. `used` marks them in the input; `event` is what a binomial 1 stands for."""
 
     design: Design
@@ -33,6 +35,10 @@ class Sample:
     offset: Floats
     used: Mask
     event: str | None
+
+    @property
+    def response(self) -> Response:
+        return Response(self.y, self.weights, self.offset)
 
     def matrix(self) -> Floats:
         return self.design.matrix(self.encoded, self.y.size)
@@ -46,7 +52,7 @@ class Sample:
         """A term's columns on any rows, less their means over these."""
         return block.matrix(encoded) - self._centres[block.columns, None]
 
-    def subset(self, rows: Mask | slice) -> "Sample":
+    def subset(self, rows: Mask | slice) -> "Observations":
         """Some of the rows, with the columns and levels of all of them."""
         encoded = {source: values[..., rows] for source, values in self.encoded.items()}
         y, weights, offset = self.y[rows], self.weights[rows], self.offset[rows]
@@ -57,12 +63,29 @@ def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> F
     """`weights` as a column's name, an array or None."""
     if weights is None:
         return np.broadcast_to(1.0, rows)
-    if isinstance(weights, str):
-        if weights not in (keys := column_names(data, argument)):
-            raise no_such_column(weights, keys, argument)
-        weights = data[keys[weights]]
-    check_aligned(data=_labelled_part(data, rows), weights=weights)
-    return as_column(read_weights(weights), "weights", rows)
+    return as_column(
+        read_weights(_column(weights, "weights", data, rows, argument)), "weights", rows
+    )
+
+
+def row_groups(groups: Any, data: Any, rows: int, name: str = "groups") -> Ints:
+    """The rank of each row's value among those of a column or an array, and -1 in gaps."""
+    column = read_column(_column(groups, name, data, rows), name)
+    if len(column) != rows:
+        raise ValueError(f"{name} has {len(column)} values for {rows} rows; pass one for each.")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    return np.asarray(column.factorize(True)[0], np.int64)
+
+
+def _column(values: Any, name: str, data: Any, rows: int, argument: str = "data") -> Any:
+    """The column that `values` names, or else `values`, if its labels are those of the rows."""
+    if isinstance(values, str):
+        if values not in (keys := column_names(data, argument)):
+            raise no_such_column(values, keys, argument)
+        values = data[keys[values]]
+    check_aligned(data=_labelled_part(data, rows), **{name: values})
+    return values
 
 
 def row_offset(offset: Any, data: Any, rows: int) -> Floats | None:
@@ -87,7 +110,7 @@ def draw_sample(
     weights: Floats,
     offset: Floats | None = None,
     every_level: bool = False,
-) -> Sample:
+) -> Observations:
     """Leave out the unusable rows, and only then let bases and factors learn from the rest."""
     used = table.complete_rows() & (weights > 0)
     if offset is not None:
@@ -125,13 +148,17 @@ def draw_sample(
     shift = shift if offset is None else shift + offset[used]
     is_constant = weights.strides == (0,)
     kept = np.broadcast_to(weights[0], y.size) if is_constant else weights[used]
-    return Sample(design, encoded, y, kept, shift, used, event)
+    return Observations(design, encoded, y, kept, shift, used, event)
 
 
 def _check_df(design: Design, encoded: Encoded) -> None:
     for block in design.smooths:
-        df = block.term.smooth and block.term.smooth.df
-        if df and 1 < (found := count_distinct(block.values(encoded)[0][0], df + 1)) < df + 1:
+        df = block.term.smooth and block.term.smooth.options.get("df")
+        if (
+            df
+            and len(block.variables) == 1
+            and 1 < (found := count_distinct(block.values(encoded)[0][0], df + 1)) < df + 1
+        ):
             raise ValueError(
                 f"df in {block.term.label} is {df:g}, but its predictor has {found} distinct "
                 f"values; pass a number from 1 to {found - 1}."

@@ -1,1 +1,0 @@
-"""Smooth terms: exact backfitting, helped by a small dense model that couples the terms."""

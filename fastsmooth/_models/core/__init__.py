@@ -1,0 +1,1 @@
+"""Penalised regression on blocks, the choice of their smoothness, and their exact refinement."""

@@ -1,0 +1,163 @@
+"""A penalised term while it is fitted: what the core asks of every kind."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...kernels._jit import Floats
+from ...kernels._models.runs import Runs, add_products, add_sums, add_values
+from .term_basis import NO_LEVELS, Inputs, TermBasis
+
+
+class Leftover(NamedTuple):
+    """The working residuals and weights of a fit, and the weighted mean square of the former."""
+
+    residual: Floats
+    weights: Floats
+    scatter: float
+    is_linear: bool
+    is_binary: bool
+
+
+class Penalised:
+    """A block of columns with one lam for each of its penalties.
+
+    If its smoothness `is_chosen` from the data, a block `is_free` until that is settled. The lams
+    are for weights of mean 1. The choice takes the noise to be `inflation` times what it is from
+    row to row, since rows that share their noise say less.
+    """
+
+    is_curved = True  # Whether its df count against the caution on small samples.
+    is_restrained = False  # Whether it was made smoother than REML would have it.
+    inflation = 1.0
+
+    def __init__(
+        self, label: str, inputs: Inputs, basis: TermBasis, lams: Floats | None = None
+    ) -> None:
+        self.label, self.inputs, self.basis = label, inputs, basis
+        self.is_chosen = self.is_free = lams is None
+        self.lams = np.full(len(basis.roughness), np.nan) if lams is None else lams
+
+    @property
+    def size(self) -> int:
+        return self.basis.size
+
+    @property
+    def penalty(self) -> Floats:
+        return penalty_of(self.basis.roughness, self.lams)
+
+    @cached_property
+    def runs(self) -> Runs:
+        return self.basis.runs(self.inputs)
+
+    def reweigh(self, weights: Floats) -> None:
+        """Get ready for sums under these weights."""
+
+    def sums(self, weighted: Floats) -> Floats:
+        """The sum over the rows of `weighted` times each function."""
+        raw = np.zeros((1, self.basis.raw_size))
+        add_sums(self.runs, weighted, NO_LEVELS, raw)
+        return self.basis.from_raw(raw[0])
+
+    def products(self, other: "Penalised", weights: Floats) -> Floats:
+        """The weighted cross-products of this block's functions with another's, or its own."""
+        raw = np.zeros((self.basis.raw_size, other.basis.raw_size))
+        add_products(self.runs, other.runs, weights, other is self, raw)
+        raw = raw + raw.T if other is self else raw
+        return self.basis.from_raw(other.basis.from_raw(raw).T).T
+
+    def own_products(self, weights: Floats) -> Floats:
+        """`products` with itself, under the weights of `reweigh`."""
+        return self.products(self, weights)
+
+    def to_state(self, coefficients: Floats) -> Floats:
+        """A form of the coefficients whose meaning `reweigh` does not change."""
+        return coefficients
+
+    def to_raw(self, state: Floats) -> Floats:
+        return self.basis.to_raw(state)
+
+    def add(self, state: Floats, values: Floats) -> None:
+        """Add the term's value on each row."""
+        add_values(self.runs, self.to_raw(state), values)
+
+    def drop(self, unwanted: NDArray[np.bool_]) -> None:
+        """Leave out functions of the null space that other terms already have."""
+        functions, roughness = self.basis.functions, self.basis.roughness
+        self.basis = replace(
+            self.basis, functions=functions[:, ~unwanted], roughness=roughness[:, ~unwanted]
+        )
+
+    def aim(self, gram: Floats) -> None:
+        """Set the lams that give the smoothness that was asked for, under these own products."""
+
+    def log_range(self, information: Floats) -> Floats:
+        """Each penalty's first, least and greatest log lam to try, given the diagonal of G."""
+        ranges = np.zeros((self.lams.size, 3))
+        for lam, roughness, row in zip(self.lams, self.basis.roughness, ranges, strict=True):
+            wanted = (roughness > 0) & (information > 0)
+            if not wanted.any():
+                continue
+            # At a lam of exp(logs[k]), half of the k-th smoothest function is kept.
+            logs = np.sort(np.log(information[wanted] / roughness[wanted]))[::-1]
+            if self.is_free:
+                # The likelihood is flat towards a straight line, so start well clear of that.
+                first = logs[logs.size // 4] if np.isnan(lam) else min(np.log(lam), logs[0])
+                row[:] = first, self._least_log_lam(logs), logs[0] + 12
+            else:
+                row[:] = np.log(np.clip(lam, *np.exp([logs[-1] - 25, logs[0] + 25])))
+        return ranges
+
+    def _least_log_lam(self, logs: Floats) -> float:
+        return float(logs[-1] - 12)
+
+    def take_lams(self, lams: Floats) -> None:
+        self.lams = lams
+
+    def transfer(self) -> Floats | None:
+        """What the term's smoother makes of its functions, if it does not act as its penalty."""
+        return None
+
+    def has_bias(self) -> bool:
+        """Whether the lams say how much of the true curve is lost by smoothing."""
+        return True
+
+    def constraints(self) -> Floats | None:
+        """A matrix whose product with the coefficients must not be negative."""
+        return None
+
+    def adapt(self, leftover: Leftover, state: Floats, dfs: Floats) -> bool:
+        """Grow, or distrust the rows, if a fit with this state and df by function calls for it."""
+        return False
+
+    def settings(self, weight_unit: float) -> dict[str, float]:
+        """The smoothness in the user's terms."""
+        return {}
+
+
+def penalty_of(roughness: Floats, lams: Floats) -> Floats:
+    """The diagonal of the whole penalty. A lam may be infinite."""
+    return np.asarray((np.where(roughness > 0, lams[:, None], 0.0) * roughness).sum(axis=0))
+
+
+def lam_for(smoothness: Floats, df: float) -> float:
+    """The lam at which the shares `smoothness / (smoothness + lam)` come nearest to `df` in all."""
+    if df <= 0 or not smoothness.size:
+        return np.inf
+    low, high = np.log(smoothness.min()) - 25, np.log(smoothness.max()) + 25
+    for _ in range(7):
+        logs = low + (high - low) / 32 * np.arange(33)
+        dfs = (smoothness / (smoothness + np.exp(logs)[:, None])).sum(axis=1)
+        at = min(max(int((dfs > df).sum()), 1), 32)
+        low, high = logs[at - 1], logs[at]
+    return float(np.exp(low))
+
+
+def shows_pattern(sums: Floats, squares: Floats, expected: Floats) -> bool:
+    """Whether these sums of weighted residuals over bins are larger than chance would make them."""
+    # A bin without events has no scatter of its own, and one with an outlier has plenty.
+    ratios, bins = sums**2 / (np.maximum(squares, expected) + 1e-300), np.count_nonzero(expected)
+    return bool(ratios.sum() > bins + 4.5 * np.sqrt(2 * bins))

@@ -1,0 +1,88 @@
+"""Taking the plain results out of a finished core."""
+
+import numpy as np
+
+from ..kernels._jit import Floats
+from .core.backfit import Backfit
+from .core.choice import penalties_of
+from .core.fit import Core
+from .core.refinable import Refinable
+from .core.system import System
+from .core.term_basis import Effects
+from .estimate import FittedTerm
+from .linear import dot
+
+
+def gather_terms(
+    core: Core, states: list[Floats], backfit: Backfit | None, y_unit: float
+) -> dict[str, FittedTerm]:
+    system, (z, weights, _), terms = core.system, core.working, {}
+    shares, dfs = core.response.prior / z.size, _dfs(system)
+    parts = dict(zip(backfit.terms, backfit.parts, strict=True)) if backfit else {}
+    residual = z - backfit.fitted(core.q) if backfit else z
+    for block, place, state, df in zip(system.blocks, system.places, states[1:], dfs, strict=True):
+        # Random effects are not centred: an unseen level has none.
+        means = np.zeros(block.size) if isinstance(block.basis, Effects) else block.sums(shares)
+        curve, gain = None, np.nan
+        if not isinstance(block, Refinable):
+            mean = float(means @ state)
+        elif block in parts:
+            part = parts[block]
+            weighted, mean = weights * part, dot(shares, part)
+            line = system.linear_sums(weighted)
+            gain = dot(weighted, part) - dot(line, line) + 2 * dot(weighted, residual)
+            curve = block.curve(
+                block.partial_means(residual, part, weights, np.empty(block.distinct))
+            )
+            df = block.trace - block.lines
+        else:
+            block.add(state, part := np.zeros(z.size))
+            mean = dot(shares, part)
+        terms[block.label] = FittedTerm(
+            block.basis,
+            block.to_raw(state),
+            y_unit,
+            block.lams,
+            block.is_chosen,
+            block.inflation,
+            block.settings(core.response.weight_unit),
+            df * (df > 1e-9),
+            None if block in system.chain else place,
+            mean / y_unit,
+            means,
+            curve,
+            gain,
+        )
+    return terms
+
+
+def _dfs(system: System) -> list[float]:
+    """Of each block. For a smoother it is the trace that it would have on its own."""
+    dfs = [
+        float((block.shrinkage if isinstance(block, Refinable) else system.joint.dfs[place]).sum())
+        for block, place in zip(system.dense, system.places, strict=False)
+    ]
+    if system.factors:
+        lost = system.factors.lost(system.joint.solver)
+        dfs += [block.size - some for block, some in zip(system.chain, lost, strict=True)]
+    return [float(df) for df in dfs]
+
+
+def column_dfs(core: Core, root: Floats) -> Floats | float:
+    """Satterthwaite's df for each coefficient, from the error in the variance components."""
+    system, criterion = core.system, core.criterion
+    random = [j for j, block in enumerate(system.blocks) if isinstance(block.basis, Effects)]
+    if not random or criterion is None:
+        return np.inf
+    loadings = root @ system.joint.solver[system.linear]
+    variances = np.einsum("ij,ij->i", loadings[:, system.linear], root) + 1e-300
+    at, slopes = [penalties_of(system)[j].start for j in random], []
+    for j in random:
+        if system.factors and j >= len(system.dense):
+            weighed = loadings @ system.factors.slopes[j - len(system.dense)]
+            slopes.append(np.einsum("ij,ij->i", weighed, loadings))
+        else:
+            slopes.append(loadings[:, system.places[j]] ** 2 @ system.blocks[j].penalty)
+    curvatures, axes = np.linalg.eigh(criterion.hessian[np.ix_(at, at)])
+    moves = (criterion.drift[at] - np.transpose(slopes) / variances[:, None]) @ axes
+    return np.asarray(1 / (moves**2 @ (1 / (np.abs(curvatures) + 1e-9)) + 1e-300))
