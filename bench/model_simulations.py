@@ -30,7 +30,9 @@ all <- read.csv(given[1], stringsAsFactors = TRUE)
 found <- sapply(split(all, all$run), function(d) {
   fit <- gam(as.formula(given[2]), eval(parse(text = given[3])), d, w, method = "REML",
     knots = list(hour = c(0, 24)))
-  c(error = mean((predict(fit) - d$eta)^2), p = tail(summary(fit)$s.table[, 4], 1)[[1]])
+  link <- predict(fit, se.fit = TRUE)
+  c(error = mean((link$fit - d$eta)^2), coverage = mean(abs(link$fit - d$eta) < 1.96 * link$se.fit),
+    p = tail(summary(fit)$s.table[, 4], 1)[[1]])
 })
 write.csv(t(found), given[4])
 """
@@ -84,7 +86,7 @@ NULLS = (
     ("s(a) + s(c)", "s(a) + c"),
     ("s(a) + c + g", "s(a) + c"),
 )
-EFFECTS = {"binary": 0.35, "probit": 0.22, "totals": 0.032, "poisson": 0.07, "tweedie": 0.14}
+EFFECTS = {"binary": 0.35, "probit": 0.22, "totals": 0.06, "poisson": 0.07, "tweedie": 0.14}
 SCENARIOS = {
     f"{family}, {shape}": Scenario(
         family,
@@ -99,11 +101,11 @@ SCENARIOS = {
 }
 
 
-def with_mgcv(name, scenario):
+def with_mgcv(name, scenario, effect):
     path = FOLDER / (re.sub(r"\W+", "-", name) + ".csv")
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
-        data = pd.concat(scenario.data(run, scenario.effect) for run in range(RUNS))
+        data = pd.concat(scenario.data(run, effect) for run in range(RUNS))
         data.to_csv(rows := path.with_suffix(".rows"), index=False)
         family = R_FAMILIES.get(scenario.family, scenario.family)
         subprocess.run(
@@ -121,12 +123,17 @@ def against_mgcv(name, scenario):
         errors.append(np.mean((model.predict(scale="link") - data.eta) ** 2))
         covered.append(np.mean((lower < data.eta) & (data.eta < upper)))
         found.append(fs.anova(model)["p_value"].iloc[-1] < 0.05)
-    theirs = with_mgcv(name, scenario)
+    theirs = with_mgcv(name, scenario, scenario.effect)
+    # Its power means little where it does not hold its level.
+    is_quasi = scenario.family.startswith("overdispersed") and scenario.nulls
+    null = with_mgcv(f"{name}, null", scenario, 0.0).p < 0.05 if is_quasi else np.nan
     return {
         "error ratio": np.sqrt(np.mean(errors) / theirs.error.mean()),
         "coverage": np.mean(covered),
+        "(mgcv)": theirs.coverage.mean(),
         "power": np.mean(found),
         "mgcv's": np.mean(theirs.p < 0.05),
+        "its level": np.mean(null),
     }
 
 

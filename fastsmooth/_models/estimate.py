@@ -7,6 +7,7 @@ import numpy as np
 
 from ..kernels._jit import Floats
 from ..kernels._models.runs import add_values
+from .core.block import Penalised
 from .core.joint import Joint
 from .core.nest import Eliminated
 from .core.refinable import ExactCurve
@@ -16,7 +17,7 @@ from .families import Family
 from .formula.design import Block, Design, Encoded
 from .formula.sample import Mask, Observations
 from .linear import combine
-from .noise import RowNoise
+from .noise.rows import RowNoise, Sharing
 
 _ENTRIES_AT_ONCE, _ROWS_AT_ONCE = 2**22, 2**18
 
@@ -55,12 +56,29 @@ class FittedTerm:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """The variance over its mean, along one of a term's inputs: linear between `x`, then level."""
+
+    label: str
+    input: int
+    period: float
+    x: Floats
+    ratios: Floats
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.interp(x, self.x, self.ratios, period=self.period or None)
+
+
+@dataclass(frozen=True)
 class Estimate:
     """The linear predictor is `coefficients @ X` plus the `terms`, by label, plus the offset.
 
     Aliased columns have coefficient 0. `root' X` is orthonormal under the working weights, taken
     over `weight_unit`. The estimated variances of random effects rest on `column_dfs`, as seen by
     each coefficient. The `family` has its dispersion settled as a number or as "estimate".
+
+    Tests and `joint` allow for any `noise`. A Gaussian row's variance is the dispersion times the
+    `level` and the `spreads`. Those are sought along the `suspects` when a band first needs them.
     """
 
     design: Design
@@ -77,6 +95,9 @@ class Estimate:
     terms: dict[str, FittedTerm] = field(default_factory=dict)
     growth: Growth | None = None
     noise: RowNoise | None = None
+    suspects: tuple[tuple[str, int, float], ...] = ()
+    spreads: tuple[Spread, ...] = ()
+    level: float = 1.0
     column_dfs: Floats | float = np.inf
     notes: tuple[str, ...] = ()
 
@@ -87,6 +108,10 @@ class Estimate:
     @property
     def df(self) -> float:
         return self.rank + sum(term.df for term in self.terms.values())
+
+    @property
+    def sharing(self) -> Sharing | None:
+        return self.noise.sharing if self.noise else None
 
     @property
     def is_separated(self) -> bool:
@@ -100,6 +125,13 @@ class Estimate:
             return np.asarray(root)
         values, vectors = np.linalg.eigh(self.joint.covariance[: self.rank, : self.rank])
         return np.asarray(root @ (vectors * np.sqrt(np.maximum(values, 0))))
+
+    def relative_variances(self, encoded: Encoded, rows: int) -> Floats:
+        """Of a Gaussian model's rows."""
+        blocks, ratios = {b.term.label: b for b in self.design.smooths}, np.full(rows, self.level)
+        for spread in self.spreads:
+            ratios *= spread(blocks[spread.label].inputs(encoded)[spread.input])
+        return ratios
 
     def predictor(self, encoded: Encoded, rows: int) -> Floats:
         """The linear predictor without its offset, on complete rows."""
@@ -116,6 +148,14 @@ class Estimate:
         if term := self.terms.get(block.term.label):
             value += term(block.inputs(encoded)) - term.mean
         return value
+
+
+def held(estimate: Estimate, block: Block, encoded: Encoded) -> Penalised:
+    """A fitted term as a block with its lams fixed."""
+    term = estimate.terms[block.term.label]
+    found = Penalised(block.term.label, block.inputs(encoded), term.basis, term.lams)
+    found.own_inflation = term.inflation
+    return found
 
 
 def chunks(encoded: Encoded, rows: int, width: int) -> Iterator[tuple[slice, Encoded]]:

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels._jit import Floats
+from .blas import one_blas_thread
 from .estimate import Estimate
 from .families import Family
 from .formula.sample import Observations
 from .linear import row_lengths
+from .noise.spread import with_spreads
 from .scoring import Working, score_columns
 
 
@@ -22,6 +24,11 @@ class Fitted:
     def family(self) -> Family:
         return self.estimate.family
 
+    @cached_property
+    def for_bands(self) -> Estimate:
+        with one_blas_thread():
+            return with_spreads(self.sample, self.estimate)
+
     @property
     def df_resid(self) -> float:
         return self.sample.y.size - self.estimate.df
@@ -29,6 +36,8 @@ class Fitted:
     @property
     def t_df(self) -> float:
         """That of the dispersion, which is infinite if it is known."""
+        if sharing := self.estimate.sharing:
+            return min(sharing.dof, self.df_resid)
         return self.df_resid if self.family.dispersion == "estimate" else np.inf
 
     @property
@@ -104,6 +113,7 @@ class Fitted:
         """Normal if the model is right. Their random part has a fixed seed."""
         sample, means = self.sample, self.means()
         variance = self.family.variance(means) * self.tested_sigma**2 / sample.weights
+        # Unequal variance stays in a Gaussian model's residuals, for the user to see.
         if self.estimate.noise:
             variance *= self.estimate.noise.variances
         if np.isnan(self.sigma):
@@ -113,12 +123,12 @@ class Fitted:
         return self.family.scores(sample.y, means, variance, sample.weights, jitter)
 
     def prediction_band(
-        self, eta: Floats, se: Floats, multiple: float, weights: Floats
+        self, eta: Floats, se: Floats, multiple: float, weights: Floats, ratios: Floats | float
     ) -> tuple[Floats, Floats]:
         """Quantiles of the family, widened to take in the variance of the fitted mean."""
         family = self.family
         if family.is_linear:
-            half = multiple * np.hypot(se, self.sigma / np.sqrt(weights))
+            half = multiple * np.hypot(se, self.sigma * np.sqrt(ratios / weights))
             return eta - half, eta + half
         limits = np.full((2, eta.size), np.nan)
         with np.errstate(all="ignore"):

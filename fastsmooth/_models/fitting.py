@@ -19,8 +19,9 @@ from .families import Family
 from .formula.design import Block
 from .formula.sample import Observations
 from .gather import column_dfs, gather_terms
-from .linear import LeastSquares, combine, least_squares, orthonormalise, unit_scale
-from .noise import RowNoise
+from .linear import LeastSquares, combine, dot, least_squares, orthonormalise, unit_scale
+from .noise.rows import RowNoise
+from .noise.search import Found, NoiseSearch
 from .rowwise import in_parallel
 from .scoring import Response, score_columns
 from .terms import KINDS, Request
@@ -55,7 +56,17 @@ def _fit_generalised(
     tolerance = _LAST_STEP if family.link_name == family.canonical else _LAST_FISHER_STEP
     scored, turn = score_columns(family, response, q, tolerance)
     assert scored.state is not None
-    estimate = Estimate(sample.design, scored.family, root @ scored.state, first.aliased, root @ turn, scored.eta, scored.converged, scored.diverging, response.weight_unit)
+    estimate = Estimate(
+        sample.design,
+        scored.family,
+        root @ scored.state,
+        first.aliased,
+        root @ turn,
+        scored.eta,
+        scored.converged,
+        scored.diverging,
+        response.weight_unit,
+    )
     estimate = _with_dispersion(estimate, response)
     if estimate.noise is None:
         return estimate
@@ -79,7 +90,19 @@ def _fit_additive(sample: Observations, family: Family, x: Floats, first: LeastS
     root = first.root * np.sqrt(sample.weights.sum())
     q = orthonormalise(x, root)
     with progress(None, "Fitting", "pass") as bar:
-        core = Core(response, family, q, _make_blocks(sample), bar)
+        is_white = sample.noise.kind == "white" or (
+            family.is_linear and family.dispersion != "estimate"
+        )
+        search = NoiseSearch(sample.noise) if family.is_linear and not is_white else None
+        core = Core(
+            response,
+            family,
+            q,
+            _make_blocks(sample),
+            bar,
+            search.examine if search else None,
+            is_white,
+        )
         refinement = Refinement(core)
         scored, states, backfit = refinement.run(core.choose())
     system, eta, family = core.system, scored.eta, scored.family
@@ -101,10 +124,24 @@ def _fit_additive(sample: Observations, family: Family, x: Floats, first: LeastS
         eliminated=system.factors.eliminated if system.factors else None,
         terms={block.term.label: terms[block.term.label] for block in sample.design.smooths},
         column_dfs=column_dfs(core, root @ system.root),
+        suspects=search.suspects() if search else (),
         notes=tuple(refinement.notes),
     )
     estimate = _with_dispersion(estimate, response)
+    if search and search.found:
+        return _with_noise(estimate, search.found, system, response.y - scored.eta)
     return replace(estimate, joint=_joint_of(system, estimate.noise))
+
+
+def _with_noise(estimate: Estimate, found: Found, system: System, residual: Floats) -> Estimate:
+    # The curves have taken up some of the noise, so the residuals understate it.
+    seen = dot(system.weights * residual, residual) / max(residual.size - estimate.df, 1.0)
+    level = found.variance / seen
+    noise = RowNoise(np.full(residual.size, level), found.sharing)
+    joint = _joint_of(system, noise)
+    return replace(
+        estimate, noise=noise, level=level, joint=replace(joint, biases=level * joint.biases)
+    )
 
 
 def _make_blocks(sample: Observations) -> list[Penalised]:

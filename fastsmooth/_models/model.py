@@ -15,12 +15,13 @@ from .fitted import Fitted
 from .fitting import fit_sample
 from .formula.design import Encoded
 from .formula.parser import caller_names, parse
-from .formula.sample import draw_sample, row_offset, row_weights
+from .formula.sample import draw_sample, read_noise, row_offset, row_weights
 from .formula.table import Table, column_names, read_table
 from .inference.concurvity import concurvity
 from .inference.terms import nonlinearity_tests
 from .linear import row_lengths
 from .new_rows import on_rows
+from .noise.report import ModelNoise, describe_noise
 from .summary import Summary
 from .variance import Variance
 
@@ -38,6 +39,9 @@ def gam(
     power: float | None = None,
     weights: Any = None,
     offset: Any = None,
+    noise: str = "auto",
+    time: Any = None,
+    series: Any = None,
     context: Mapping[str, Any] | None = None,
 ) -> "Model":
     """Fit a linear, generalised linear or additive model.
@@ -56,21 +60,36 @@ def gam(
     binomial's `theta` and the Tweedie `power` are estimated unless they are given. `dispersion` is
     a number, `"estimate"`, or `"auto"`: Poisson counts and binomial totals then have 1 unless they
     plainly vary more.
+
+    In a Gaussian model with smooth terms, `noise="auto"` allows for residuals that are plainly
+    correlated or unequal along a smooth's predictor. `"white"` never does, and `"correlated"`
+    always takes them as correlated. `time` gives the order in which they are, and `series` which
+    rows belong together; each is an array or a column's name.
     """
     distribution = find_family(family, link, dispersion, theta=theta, power=power)
-    model = fit_model(formula, data, distribution, weights, offset, caller_names(context))
+    model = fit_model(
+        formula, data, distribution, weights, offset, caller_names(context), (noise, time, series)
+    )
     warn(model.notes)
     return model
 
 
 def fit_model(
-    formula: str, data: Any, family: Family, weights: Any, offset: Any, context: Mapping[str, Any]
+    formula: str,
+    data: Any,
+    family: Family,
+    weights: Any,
+    offset: Any,
+    context: Mapping[str, Any],
+    noise: tuple[str, Any, Any] = ("auto", None, None),
 ) -> "Model":
     """`gam`, with its warnings left in the model's notes."""
-    parsed = parse(formula, column_names(data), context, weights, offset)
+    parsed = parse(formula, column_names(data), context, weights, offset, noise[2])
     table = read_table(data, parsed.columns)
     shift = row_offset(offset, data, table.rows)
-    sample = draw_sample(parsed, table, family, row_weights(weights, data, table.rows), shift)
+    options = read_noise(*noise, parsed, family, data, table.rows)
+    prior = row_weights(weights, data, table.rows)
+    sample = draw_sample(parsed, table, family, prior, shift, noise=options)
     index = data.index if isinstance(data, pd.DataFrame) else None
     return Model(family, table, index, shift, Fitted(sample, fit_sample(sample, family)))
 
@@ -158,6 +177,11 @@ class Model:
         return nonlinearity_tests(self._fit)
 
     @property
+    def noise(self) -> ModelNoise:
+        """What was found of the noise: its `kind`, `correlation`, and what it is `along`."""
+        return describe_noise(self._fit.for_bands)
+
+    @property
     def concurvity(self) -> pd.DataFrame:
         """The share of each term's variance that the other terms could reproduce, from 0 to 1.
 
@@ -202,7 +226,7 @@ class Model:
 
     def se(self, new: Any = None) -> Floats:
         """The standard error of the linear predictor."""
-        return np.asarray(self.sigma * np.sqrt(self._on_rows(new, Variance(self._fit.estimate))))
+        return np.asarray(self.sigma * np.sqrt(self._on_rows(new, Variance(self._fit.for_bands))))
 
     def band(
         self,
@@ -227,8 +251,13 @@ class Model:
             raise ValueError('weights are those of new observations; pass kind="prediction".')
         eta, se = self._link(new, offset, with_se=True)
         if kind == "prediction":
+            ratios = (
+                self._on_rows(new, self._fit.for_bands.relative_variances)
+                if self._fit.estimate.terms
+                else 1.0
+            )
             return self._fit.prediction_band(
-                eta, se, multiple, self._new_weights(weights, new, eta.size)
+                eta, se, multiple, self._new_weights(weights, new, eta.size), ratios
             )
         lower, upper = eta - multiple * se, eta + multiple * se
         if scale == "link":
@@ -249,7 +278,7 @@ class Model:
             both = np.empty((2, len(blocks), rows))
             for k, block in enumerate(blocks):
                 both[0, k] = estimate.term(block, encoded, sample)
-                both[1, k] = Variance(estimate, block, sample)(encoded, rows)
+                both[1, k] = Variance(self._fit.for_bands, block, sample)(encoded, rows)
             both[1] = self.sigma * np.sqrt(both[1])
             return both.reshape(2 * len(blocks), rows)
 
@@ -347,7 +376,11 @@ class Model:
             eta = estimate.eta
             if encoded is not sample.encoded:
                 eta = estimate.predictor(encoded, rows) + sample.design.offset(encoded, rows)
-            se = [self.sigma * np.sqrt(Variance(estimate)(encoded, rows))] if with_se else []
+            se = (
+                [self.sigma * np.sqrt(Variance(self._fit.for_bands)(encoded, rows))]
+                if with_se
+                else []
+            )
             return np.array([eta, *se])
 
         values = self._on_rows(new, evaluate)

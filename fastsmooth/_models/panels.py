@@ -118,7 +118,7 @@ class _TermView:
     def _with_band(self, encoded: dict[str, Any], rows: Any) -> tuple[Floats, Floats]:
         """The term at some of the encoded rows, and half the width of its band."""
         fit, part = self.fit, {source: v[..., rows] for source, v in encoded.items()}
-        variance = Variance(fit.estimate, self.block, fit.sample)(part, rows.size)
+        variance = Variance(fit.for_bands, self.block, fit.sample)(part, rows.size)
         half = self.multiple * fit.sigma * np.sqrt(variance)
         return fit.estimate.term(self.block, part, fit.sample), half
 

@@ -85,7 +85,7 @@ class Response:
         return float(family.link(mean if is_valid else start)[0] - shift)
 
 
-class Solved(NamedTuple):
+class WeightedFit(NamedTuple):
     """A weighted fit: its values, any vector that they are linear in, and its penalised df."""
 
     values: Floats
@@ -118,7 +118,7 @@ def link_unit(family: Family, eta: Floats) -> float:
 def local_scoring(
     family: Family,
     response: Response,
-    solve: Callable[[Working], Solved],
+    solve: Callable[[Working], WeightedFit],
     tolerance: float,
     start: Scored | None = None,
     most_steps: int | None = None,
@@ -146,7 +146,7 @@ def local_scoring(
                     family = family.refitted(y, proposal, response.weights, spent)
                 return Scored(family, proposal, state, True, diverging)
         if held is None:  # A guess is no fit of the model, so there is nothing to fall back on.
-            eta, held = _first_fit(family, response, solve, Solved(proposal, state))
+            eta, held = _first_fit(family, response, solve, WeightedFit(proposal, state))
         else:
             length = 1.0
             if not is_newton or count >= _NEWTON_STEPS:
@@ -170,10 +170,10 @@ def score_columns(
     """Fit independent columns of a size near 1. With it comes their root under the last weights."""
     roots: list[Floats] = []
 
-    def solve(working: Working) -> Solved:
+    def solve(working: Working) -> WeightedFit:
         fit = refit(q, working.z, working.weights)
         roots[:] = [fit.root]
-        return Solved(combine(fit.coefficients, q), fit.coefficients)
+        return WeightedFit(combine(fit.coefficients, q), fit.coefficients)
 
     return local_scoring(family, response, solve, tolerance), roots[0]
 
@@ -183,7 +183,7 @@ def _largest(values: Floats) -> float:
 
 
 def _first_fit(
-    family: Family, response: Response, solve: Callable[[Working], Solved], first: Solved
+    family: Family, response: Response, solve: Callable[[Working], WeightedFit], first: WeightedFit
 ) -> tuple[Floats, Floats]:
     """`first`, unless a constant does much better."""
     found = response.deviance(family, first.values)

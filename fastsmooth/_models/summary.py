@@ -9,6 +9,7 @@ import pandas as pd
 from .._data.text import number
 from .fitted import Fitted
 from .inference.terms import term_tests
+from .noise.report import describe_noise
 
 
 class Summary:
@@ -44,6 +45,7 @@ def _heading(fit: Fitted, aic: float) -> list[str]:
         kind += f"; {family.parameter_name} {number(family.parameter)}"
     if family.name == "binomial" and sample.event:
         kind += f"; the event is {sample.event}"
+    noise = str(describe_noise(fit.for_bands))
     left_out = sample.used.size - sample.y.size
     scatter = f"Deviance {number(fit.deviance, 7)} on {number(fit.df_resid, 6)} residual df"
     is_quasi = family.dispersion == "estimate" and family.usual_dispersion != "estimate"
@@ -57,6 +59,7 @@ def _heading(fit: Fitted, aic: float) -> list[str]:
         kind,
         f"{sample.y.size:,} rows" + f" ({left_out:,} left out)" * bool(left_out),
         scatter,
+        *[f"Noise: {noise}"] * (noise != "white"),
         f"Deviance explained {fit.deviance_explained:.1%}"
         + f"; AIC {number(aic, 6)}" * (not is_quasi),
     ]

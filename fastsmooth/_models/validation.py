@@ -14,12 +14,20 @@ from .diagnosis import warn
 from .families import Family, find_family
 from .fitting import fit_sample
 from .formula.parser import caller_names, parse
-from .formula.sample import Observations, draw_sample, row_groups, row_offset, row_weights
+from .formula.sample import (
+    Observations,
+    draw_sample,
+    read_noise,
+    row_groups,
+    row_offset,
+    row_weights,
+)
 from .formula.table import Table, column_names, read_table
 from .linear import row_lengths
 from .variance import Variance
 
 _DEFAULT_FOLDS = 10
+_NOISE = {"noise": "auto", "time": None, "series": None}
 
 
 def cross_validate(
@@ -44,19 +52,24 @@ def cross_validate(
     `groups` is an array or a column's name: rows with the same value are then held out together.
     The other arguments and `options` are those of `gam`.
     """
+    noise = [options.pop(key, value) for key, value in _NOISE.items()]
     for key in options.keys() - {"link", "dispersion", "theta", "power"}:
         raise TypeError(f"cross_validate() got an unexpected keyword argument {key!r}")
     distribution, caller = find_family(family, **options), caller_names(context)
     texts = [formulas] if isinstance(formulas, str) else list(formulas)
-    parsed = [parse(text, column_names(data), caller, weights, offset, groups) for text in texts]
+    parsed = [
+        parse(text, column_names(data), caller, weights, offset, groups, noise[2]) for text in texts
+    ]
     if len({formula.response.label for formula in parsed}) != 1:
         raise ValueError("Scores compare only for one response; pass formulas that share theirs.")
     table = read_table(data, list(dict.fromkeys(name for f in parsed for name in f.columns)))
     shift, prior = row_offset(offset, data, table.rows), row_weights(weights, data, table.rows)
     group = None if groups is None else row_groups(groups, data, table.rows)
     used = table.complete_rows() & (group is None or group >= 0)
+    richest = max(parsed, key=lambda formula: any(term.smooth for term in formula.terms))
+    rule = read_noise(noise[0], noise[1], noise[2], richest, distribution, data, table.rows)
     for formula in parsed:
-        used = draw_sample(formula, table, distribution, prior * used, shift).used
+        used = draw_sample(formula, table, distribution, prior * used, shift, noise=rule).used
     has_smooths = any(term.smooth for formula in parsed for term in formula.terms)
     fold_of, method = None, "leave-one-out"
     if group is not None:
@@ -74,7 +87,7 @@ def cross_validate(
     rows, notes = [], []
     with progress(len(parsed) * (1 if fold_of is None else count), "Validating", "fit") as bar:
         for formula in parsed:
-            sample = draw_sample(formula, table, distribution, prior * used, shift)
+            sample = draw_sample(formula, table, distribution, prior * used, shift, noise=rule)
             if distribution.is_free:  # Deviances compare only at one value of the parameter.
                 distribution = replace(fit_sample(sample, distribution).family, is_free=False)
             if fold_of is None:

@@ -24,8 +24,9 @@ class Variance:
         self._estimate, self._block, self._sample = estimate, block, sample
         blocks = estimate.design.smooths if block is None else [block] * bool(block.term.smooth)
         self._terms = [(block, estimate.terms[block.term.label]) for block in blocks]
+        self._joint = estimate.joint
         self._root = estimate.root if block is None else estimate.root[block.columns]
-        self._size = estimate.rank if estimate.joint is None else len(estimate.joint.gram)
+        self._size = estimate.rank if self._joint is None else len(self._joint.gram)
         self._shift = np.zeros(self._size)
         for _, term in self._terms * (block is not None):
             if term.place:
@@ -37,7 +38,7 @@ class Variance:
         total = np.empty(rows)
         for part, values in chunks(encoded, rows, self._size if is_dense else len(self._root)):
             count = part.stop - part.start
-            if is_dense and self._estimate.joint:
+            if is_dense and self._joint:
                 table, own = self.table(values, count)
                 total[part] = own + self.of_rows(table)
             else:
@@ -46,7 +47,10 @@ class Variance:
             inputs = block.inputs(encoded)
             if np.any(unseen := term.basis.unseen(inputs)):
                 total += unseen / term.lams[0] / self._estimate.weight_unit
-            total += _fine_variance(term, inputs) / self._estimate.weight_unit
+            fine = _fine_variance(term, inputs) * self._estimate.level / self._estimate.weight_unit
+            for spread in self._estimate.spreads:
+                fine *= spread(inputs[spread.input]) if spread.label == block.term.label else 1
+            total += fine
         return np.maximum(total, 0.0)
 
     def _columns(self, encoded: Encoded, rows: int) -> Floats:
@@ -68,7 +72,7 @@ class Variance:
         return table, own / self._estimate.weight_unit
 
     def of_rows(self, table: Floats) -> Floats:
-        joint = self._estimate.joint
+        joint = self._joint
         weighed = table if joint is None else table @ joint.covariance
         return np.asarray(np.einsum("ij,ij->i", weighed, table) / self._estimate.weight_unit)
 
@@ -79,12 +83,12 @@ class Variance:
         if len(self._root) < rank:
             axes, turn = np.linalg.qr(turn)
         columns = turn @ self._columns(encoded, rows)
-        if estimate.joint is None:
+        if self._joint is None:
             return np.asarray(np.einsum("ji,ji->i", columns, columns) / estimate.weight_unit)
         loadings = np.vstack([axes, np.zeros((self._size - rank, axes.shape[1]))])
         if self._shift.any():
             columns, loadings = np.vstack([columns, np.ones(rows)]), np.c_[loadings, self._shift]
-        covariance = estimate.joint.covariance
+        covariance = self._joint.covariance
         crosses = covariance @ loadings
         total = np.einsum("ji,ji->i", loadings.T @ crosses @ columns, columns)
         parts = [

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,24 @@ class Leftover(NamedTuple):
     scatter: float
     is_linear: bool
     is_binary: bool
+    is_white: bool  # Whether the user has said that rows share no noise.
+
+
+class Course(NamedTuple):
+    """One of a term's inputs, along which the noise may change or be shared.
+
+    `place` rises with it. The term `is_whole` if within any `series` it depends on no other.
+    """
+
+    input: int
+    place: NDArray[Any]
+    is_whole: bool = True
+    series: NDArray[Any] | None = None
+    period: float = 0.0
+
+    @property
+    def may_be_time(self) -> bool:
+        return not self.period
 
 
 class Penalised:
@@ -32,7 +50,7 @@ class Penalised:
 
     is_curved = True  # Whether its df count against the caution on small samples.
     is_restrained = False  # Whether it was made smoother than REML would have it.
-    inflation = 1.0
+    noise_inflation = own_inflation = 1.0  # From the whole model's noise, and from its own rows.
 
     def __init__(
         self, label: str, inputs: Inputs, basis: TermBasis, lams: Floats | None = None
@@ -40,6 +58,10 @@ class Penalised:
         self.label, self.inputs, self.basis = label, inputs, basis
         self.is_chosen = self.is_free = lams is None
         self.lams = np.full(len(basis.roughness), np.nan) if lams is None else lams
+
+    @property
+    def inflation(self) -> float:
+        return max(self.noise_inflation, self.own_inflation)
 
     @property
     def size(self) -> int:
@@ -132,6 +154,9 @@ class Penalised:
     def adapt(self, leftover: Leftover, state: Floats, dfs: Floats) -> bool:
         """Grow, or distrust the rows, if a fit with this state and df by function calls for it."""
         return False
+
+    def courses(self) -> list[Course]:
+        return []
 
     def settings(self, weight_unit: float) -> dict[str, float]:
         """The smoothness in the user's terms."""

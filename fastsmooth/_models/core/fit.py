@@ -1,6 +1,6 @@
 """Penalised iteratively reweighted least squares over blocks, with their smoothness chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
@@ -12,7 +12,7 @@ from ...kernels._jit import Floats
 from ..dispersion import find_growth, is_underdispersed, known_dispersion
 from ..families import Family
 from ..linear import dot
-from ..scoring import Response, Scored, Solved, Working, as_guess, local_scoring, score_columns
+from ..scoring import Response, Scored, WeightedFit, Working, as_guess, local_scoring, score_columns
 from .block import Leftover, Penalised
 from .choice import choose_lams, likelihood_of
 from .nest import split_off_chain
@@ -21,7 +21,7 @@ from .reml import Criterion
 from .system import System
 
 _ROUGH_STEP, _LINEAR_STEP, _LAST_STEP = 1e-2, 1e-6, 1e-8  # Of local scoring, on the link scale.
-_MOST_CHOICES, _MOST_ROUGH_STEPS, _MOST_ROUNDS = 12, 20, 6
+_MOST_CHOICES, _MOST_ROUGH_STEPS, _MOST_ROUNDS = 12, 20, 8
 _ROWS_FOR_A_DF, _MOST_CHECKED = 100, 2e9
 _STEPS_BEFORE_SOFTENING = 40
 _SOFTENING = 0.5  # Rows of average outcomes for each penalty.
@@ -29,8 +29,14 @@ _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
 
 
+Examine = Callable[[System, list[Floats], Leftover], bool]
+
+
 class Core:
-    """`working` and `system` are those of the latest step, and `criterion` of the latest choice."""
+    """`working` and `system` are those of the latest step, and `criterion` of the latest choice.
+
+    `examine` looks at the noise that a fit leaves, and says whether to choose the lams again.
+    """
 
     system: System
     working: Working
@@ -38,12 +44,19 @@ class Core:
     _has_growth = False
 
     def __init__(
-        self, response: Response, family: Family, q: Floats, blocks: Sequence[Penalised], bar: Any
+        self,
+        response: Response,
+        family: Family,
+        q: Floats,
+        blocks: Sequence[Penalised],
+        bar: Any,
+        examine: Examine | None = None,
+        is_white: bool = False,
     ) -> None:
         self.response, self.family, self.q, self.bar = response, family, q, bar
         self.dense, self.chain = split_off_chain(blocks)
         self.blocks = [*self.dense, *self.chain]
-        self.observed = response
+        self.observed, self._examine, self._is_white = response, examine, is_white
         self.rows = family.information(response.y, response.weights)
         self._is_binary = family.name == "binomial" and not family.can_overdisperse(response.y)
         self._softened, chosen = response, sum(block.is_chosen for block in blocks)
@@ -61,7 +74,7 @@ class Core:
             self._steps = 0
             tolerance = _ROUGH_STEP / (10 if is_precise else 1)
             scored = self._score(response, True, tolerance, start, _MOST_ROUGH_STEPS)
-            if not (rounds_left and free and self._adapt(scored)):
+            if not (rounds_left and (free or self._examine) and self._adapt(scored)):
                 break
             start = scored
         if self._is_worth_checking() and restrain(self.system, self.family, response, self.working):
@@ -135,7 +148,7 @@ class Core:
         self.system = System(self.q, self.dense, self.chain, weights)
         return True
 
-    def _step(self, working: Working, choose: bool) -> Solved:
+    def _step(self, working: Working, choose: bool) -> WeightedFit:
         self.working, (z, weights, _) = working, working
         self.refresh(weights, 1e-13)
         system, self._steps = self.system, self._steps + 1
@@ -151,7 +164,7 @@ class Core:
         self._sizes, self._is_first = [state.size for state in states], False
         if self.bar is not None:
             self.bar.update()
-        return Solved(system.values(states), np.concatenate(states), self.spent)
+        return WeightedFit(system.values(states), np.concatenate(states), self.spent)
 
     @property
     def spent(self) -> float:
@@ -183,7 +196,12 @@ class Core:
         else:
             least = _PREDICTED_PERFECTLY / max(self.response.weight_unit, 1.0)
         return Leftover(
-            residual, weights, scatter * (scatter > least), self.family.is_linear, self._is_binary
+            residual,
+            weights,
+            scatter * (scatter > least),
+            self.family.is_linear,
+            self._is_binary,
+            self._is_white,
         )
 
     def _allow_for_growth(self, scored: Scored) -> bool:
@@ -199,14 +217,16 @@ class Core:
         ratios = growth(family, family.mean(scored.eta), response.weights)
         self._has_growth = True
         for block in self.blocks:
-            block.inflation *= float(np.average(ratios, weights=working.weights))
+            block.noise_inflation = float(np.average(ratios, weights=working.weights))
         return True
 
     def _adapt(self, scored: Scored) -> bool:
         leftover, system, states = self.leftover(scored), self.system, self.states(scored)
         information = system.information
         dfs = information / (information + system.penalty)
-        if self._allow_for_growth(scored):
+        if self._allow_for_growth(scored) or (
+            self._examine and self._examine(system, states, leftover)
+        ):
             return True
         changed = [
             block.adapt(leftover, state, dfs[place])

@@ -29,7 +29,7 @@ from ...kernels._models.points import (
 )
 from ...kernels._models.runs import Runs
 from ..linear import combine, dot
-from .block import Leftover, Penalised, shows_pattern
+from .block import Course, Leftover, Penalised, shows_pattern
 from .mesh import Mesh, Modes, choose_edges, curve_mesh, place
 from .pilot import leave_points_out, likeliest
 from .term_basis import ONE_RUN, Inputs, TermBasis
@@ -226,13 +226,14 @@ class Refinable(Penalised):
         ):
             return False
         least = self._least_lam
-        wanted = self.cells if len(self.x) > 1 else self._screen(leftover, state)
+        is_lone = len(self.x) == 1 and self.noise_inflation == 1
+        wanted = self._screen(leftover, state) if is_lone else 0.8 * self.cells
         if self._least_lam > 1.5 * max(self.lam, least):
             return True
         if wanted <= self.cells / _CELLS_PER_DF or self.is_resolved:
             self._is_judged = True
-            if not self.is_resolved and (shared := self._shared_by_ties(leftover)) > _SHARED:
-                self.inflation = max(self.inflation, shared)
+            if self._may_share(leftover) and (shared := self._shared_by_ties(leftover)) > _SHARED:
+                self.own_inflation = shared
                 return True
             return False
         most = self._most_cells
@@ -272,13 +273,20 @@ class Refinable(Penalised):
                 return True
         return False
 
+    def _may_share(self, leftover: Leftover) -> bool:
+        is_tied = len(self.x) == 1 and self.distinct < 0.9 * self.point.size
+        return is_tied and self.inflation == 1 and not (self.is_resolved or leftover.is_white)
+
+    def courses(self) -> list[Course]:
+        if len(self.x) == 1:
+            return [Course(0, self.point)]
+        return [Course(k, x, is_whole=False) for k, x in enumerate(self.x)]
+
     def _shared_by_ties(self, leftover: Leftover) -> float:
         """How much more the means at neighbouring points differ than independent rows explain.
 
         A curve moves neighbours together, so the excess is noise that the rows at a point share.
         """
-        if len(self.x) > 1 or self.distinct > 0.9 * self.point.size:
-            return 1.0
         residual, weights, scatter, *_ = leftover
         totals = self.by_point(weights) + 1e-300
         means = self.by_point(weights * residual) / totals

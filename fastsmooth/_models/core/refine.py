@@ -11,7 +11,7 @@ import numpy as np
 
 from ...kernels._jit import Floats
 from ..rowwise import in_parallel
-from ..scoring import MOST_STEPS, Scored, Solved, Working, local_scoring
+from ..scoring import MOST_STEPS, Scored, WeightedFit, Working, local_scoring
 from .backfit import Backfit
 from .fit import Core
 from .refinable import Refinable
@@ -79,7 +79,7 @@ class Refinement:
         on_their_own = count == 1 or (count > 1 and core.family.is_linear)
         self._settle(rough, on_their_own)
         blame, self._steps = np.zeros(len(terms)), 0
-        while not (self._is_local.any() and self._is_hopeless(rough)):
+        while not (self._is_local.any() and self._is_hopeless()):
             try:
                 scored = self._score(rough)
                 if on_their_own:
@@ -94,13 +94,16 @@ class Refinement:
             ):
                 break
             self.backfit.restart(first)
-        self._give_up(blame, lams, rough)
+        self._give_up(blame, lams)
         return None
 
-    def _is_hopeless(self, rough: Scored) -> bool:
+    def _is_hopeless(self, rough: Scored | None = None) -> bool:
         """Where lines alone predict every row, a curve has nothing to hold on to."""
         core, y = self.core, self.core.observed.y
-        if core.family.is_linear or core.family.is_certain(y, rough.eta, 0.8).mean() < 0.85:
+        # A glance at a rough fit mostly saves the linear one.
+        if core.family.is_linear or (
+            rough and core.family.is_certain(y, rough.eta, 0.8).mean() < 0.85
+        ):
             return False
         return bool(core.family.is_certain(y, core.linear.eta).mean() > 0.95)
 
@@ -146,7 +149,7 @@ class Refinement:
             core.system.couple()
         return scored
 
-    def _step(self, working: Working) -> Solved:
+    def _step(self, working: Working) -> WeightedFit:
         core, backfit, (z, weights, _) = self.core, self.backfit, working
         core.working, self._steps = working, self._steps + 1
         if core.refresh(weights, 0.1):
@@ -172,7 +175,7 @@ class Refinement:
                 raise Unstable(backfit.errors)
             if is_moving and not self._is_local.any() and core.can_soften:
                 raise Unstable(backfit.errors, is_runaway=True)
-        return Solved(values, _NO_STATE, core.spent)
+        return WeightedFit(values, _NO_STATE, core.spent)
 
     def _check_amplification(self) -> None:
         """Terms that keep more than all of some function can blow up each other's noise."""
@@ -194,11 +197,11 @@ class Refinement:
                 level = 0.5 * blame[j]
         return level is not None
 
-    def _give_up(self, blame: Floats, lams: list[Floats], rough: Scored) -> None:
+    def _give_up(self, blame: Floats, lams: list[Floats]) -> None:
         given = [j for j, term in enumerate(self.terms) if not term.is_chosen]
         local = [j for j in given if self._is_local[j]]
         # Under complete separation there is no finite fit of any kind, as the user will be told.
-        if local and not self._is_hopeless(rough):
+        if local and not self._is_hopeless():
             raise ValueError(
                 f"{self.terms[max(local, key=lambda j: blame[j])].label} has no stable fit: its "
                 "windows hold too little to tell it from the other terms. Widen or leave out its "

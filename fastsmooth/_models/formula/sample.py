@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..._data.inputs import as_column, read_numbers, read_weights
+from ..._data.inputs import as_column, check_choice, read_numbers, read_weights
 from ..._data.labels import check_aligned, row_labels
 from ...basis._basis import count_distinct
 from ...kernels._jit import Floats, Ints
 from ..families import Family
+from ..noise.search import NoiseOptions
 from ..scoring import Response
 from .design import Block, Design, Encoded
 from .expression import Expression
@@ -35,6 +36,7 @@ class Observations:
     offset: Floats
     used: Mask
     event: str | None
+    noise: NoiseOptions
 
     @property
     def response(self) -> Response:
@@ -56,7 +58,14 @@ class Observations:
         """Some of the rows, with the columns and levels of all of them."""
         encoded = {source: values[..., rows] for source, values in self.encoded.items()}
         y, weights, offset = self.y[rows], self.weights[rows], self.offset[rows]
-        return replace(self, encoded=encoded, y=y, weights=weights, offset=offset)
+        return replace(
+            self,
+            encoded=encoded,
+            y=y,
+            weights=weights,
+            offset=offset,
+            noise=self.noise.subset(rows),
+        )
 
 
 def row_weights(weights: Any, data: Any, rows: int, argument: str = "data") -> Floats:
@@ -73,9 +82,34 @@ def row_groups(groups: Any, data: Any, rows: int, name: str = "groups") -> Ints:
     column = read_column(_column(groups, name, data, rows), name)
     if len(column) != rows:
         raise ValueError(f"{name} has {len(column)} values for {rows} rows; pass one for each.")
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered:
         column = column.astype(object)
     return np.asarray(column.factorize(True)[0], np.int64)
+
+
+def read_noise(
+    kind: str, time: Any, series: Any, formula: Formula, family: Family, data: Any, rows: int
+) -> NoiseOptions:
+    """The options of `gam`, for all the input rows."""
+    check_choice(kind, "noise", ("auto", "white", "correlated"))
+    given = {
+        name: value for name, value in (("time", time), ("series", series)) if value is not None
+    }
+    if kind == "white" and given:
+        raise ValueError(
+            f'{" and ".join(given)} describe correlated noise; leave out noise="white".'
+        )
+    has_smooths = any(term.smooth for term in formula.terms)
+    if (given or kind == "correlated") and not (
+        family.is_linear and has_smooths and family.dispersion == "estimate"
+    ):
+        raise ValueError(
+            "Correlated noise is for Gaussian models with a smooth term, the identity link and an "
+            "estimated dispersion; add s(), or leave out noise, time and series."
+        )
+    ranks = {name: row_groups(value, data, rows, name) for name, value in given.items()}
+    name = " within ".join(v if isinstance(v, str) else key for key, v in given.items())
+    return NoiseOptions(kind, ranks.get("time"), ranks.get("series"), name)
 
 
 def _column(values: Any, name: str, data: Any, rows: int, argument: str = "data") -> Any:
@@ -110,11 +144,15 @@ def draw_sample(
     weights: Floats,
     offset: Floats | None = None,
     every_level: bool = False,
+    noise: NoiseOptions | None = None,
 ) -> Observations:
     """Leave out the unusable rows, and only then let bases and factors learn from the rest."""
     used = table.complete_rows() & (weights > 0)
     if offset is not None:
         used &= ~np.isnan(offset)
+    noise = noise or NoiseOptions()
+    for ranks in noise.time, noise.series:
+        used &= ranks is None or ranks >= 0
     expressions = {expression.source: expression for expression in formula.predictors}
 
     def learn(expression: Expression, rows: Table) -> tuple[Variable, Values]:
@@ -148,7 +186,7 @@ def draw_sample(
     shift = shift if offset is None else shift + offset[used]
     is_constant = weights.strides == (0,)
     kept = np.broadcast_to(weights[0], y.size) if is_constant else weights[used]
-    return Observations(design, encoded, y, kept, shift, used, event)
+    return Observations(design, encoded, y, kept, shift, used, event, noise.subset(used))
 
 
 def _check_df(design: Design, encoded: Encoded) -> None:

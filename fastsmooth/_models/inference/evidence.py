@@ -19,7 +19,6 @@ from ..core.fit import Core
 from ..core.nest import split_off_chain
 from ..core.system import System
 from ..fitted import Fitted
-from ..formula.design import Block
 from ..linear import combine, dot, least_squares, orthonormalise
 
 _SPREADS = np.exp(np.arange(-6, 40, 0.1))[:, None]
@@ -51,14 +50,6 @@ def tail(ratio: float, df: float, df_resid: float) -> float:
     if df_resid < np.inf:
         return float(special.fdtrc(df, df_resid, ratio))
     return float(special.chdtrc(df, df * ratio))
-
-
-def held(fit: Fitted, block: Block) -> Penalised:
-    """A fitted term as a block with its lams fixed."""
-    term = fit.estimate.terms[block.term.label]
-    found = Penalised(block.term.label, block.inputs(fit.sample.encoded), term.basis, term.lams)
-    found.inflation = term.inflation
-    return found
 
 
 class WorkingModel:

@@ -1,13 +1,16 @@
 """The test of a model against a smaller one."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from ..blas import one_blas_thread
+from ..core.block import Penalised
+from ..estimate import held
 from ..fitted import Fitted
 from ..linear import combine, least_squares
-from .evidence import Evidence, WorkingModel, held
+from .evidence import Evidence, WorkingModel
 
 _NO_DF = 1e-6
 
@@ -45,13 +48,14 @@ def compare(small: Fitted, large: Fitted, largest: Fitted) -> tuple[float, Evide
     """The df that are added, the evidence for them, and the df of its dispersion."""
     is_same_family = small.family.parameter == large.family.parameter
     is_classical = not (_has_chosen_terms(small) or _has_chosen_terms(large))
+    is_classical &= large.estimate.sharing is None
     df = large.estimate.df - small.estimate.df
     if is_classical and (is_same_family or large.family.parameter_name != "power"):
         if is_same_family or not large.family.parameter_name:
             gain = (small.deviance - large.deviance) / largest.sigma / largest.sigma
         else:  # Each theta has a deviance of its own.
             gain = 2 * (large.log_likelihood - small.log_likelihood) / largest.sigma**2
-        if noise := largest.estimate.noise:
+        if largest.estimate.growth and (noise := largest.estimate.noise):
             gain /= np.average(noise.variances, weights=largest.working().weights)
         return df, Evidence(max(gain, 0.0) if df > _NO_DF else np.nan, df), largest.t_df
     if np.isnan(large.sigma):
@@ -59,12 +63,16 @@ def compare(small: Fitted, large: Fitted, largest: Fitted) -> tuple[float, Evide
     return _weigh_additions(small, large)
 
 
+def _blocks(fit: Fitted, labels: Collection[str]) -> list[Penalised]:
+    wanted = (block for block in fit.sample.design.smooths if block.term.label in labels)
+    return [held(fit.estimate, block, fit.sample.encoded) for block in wanted]
+
+
 def _weigh_additions(small: Fitted, large: Fitted) -> tuple[float, Evidence, float]:
     """In the large model's working model, widened to hold the small one's terms too."""
     shared = small.estimate.terms.keys() & large.estimate.terms.keys()
-    null = [held(large, b) for b in large.sample.design.smooths if b.term.label in shared]
-    null += [held(small, b) for b in small.sample.design.smooths if b.term.label not in shared]
-    added = [held(large, b) for b in large.sample.design.smooths if b.term.label not in shared]
+    null = _blocks(large, shared) + _blocks(small, small.estimate.terms.keys() - shared)
+    added = _blocks(large, large.estimate.terms.keys() - shared)
     labels, first = [block.label for block in added], small.estimate.aliased.size
     x = np.vstack([small.sample.matrix(), large.sample.matrix()])
     model = WorkingModel(large, x, [*null, *added])

@@ -7,17 +7,17 @@ from ...kernels._jit import Ints
 from ..blas import one_blas_thread
 from ..core.joint import Joint
 from ..core.term_basis import Effects
-from ..estimate import FittedTerm
+from ..estimate import FittedTerm, held
 from ..fitted import Fitted
 from ..formula.design import Block
-from .evidence import Evidence, WorkingModel, held, tail
+from .evidence import Evidence, WorkingModel, tail
 
 _TERM_COLUMNS = ["df", "test", "statistic", "p_value"]
 _SMOOTH_COLUMNS = ["df", "lam", "span", "nonlinear_df", "test", "statistic", "p_value"]
 
 
 def working_model(fit: Fitted) -> WorkingModel:
-    blocks = [held(fit, block) for block in fit.sample.design.smooths]
+    blocks = [held(fit.estimate, block, fit.sample.encoded) for block in fit.sample.design.smooths]
     return WorkingModel(fit, fit.sample.matrix(), blocks)
 
 
