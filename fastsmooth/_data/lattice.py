@@ -23,7 +23,7 @@ from .sample import sorted_rows
 
 
 @dataclass
-class Lattice:
+class GridSample:
     """Axis k of `y` runs along the rising coordinates `x[k]`."""
 
     x: list[Floats]
@@ -42,7 +42,7 @@ class Lattice:
         return self.relabel(np.moveaxis(values, range(values.ndim), self.along))
 
 
-def read_lattice(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> Lattice:
+def read_lattice(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> GridSample:
     """Apply the input rule to y, whose axes `axis` or `dim` run along the columns in x."""
     if is_instance(y, "xarray", "DataArray"):
         x, weights, axis = _by_dimension(x, y, weights, axis, dim)
@@ -77,7 +77,7 @@ def read_lattice(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> Lattice:
     values = in_order(values)
     w, unit = _scaled(values, None if w is None else in_order(w))
     names = [*(name_of(column, f"x[{k}]") for k, column in enumerate(x)), name_of(y, "y")]
-    return Lattice(coordinates, values, w, unit, axes, names, along, orders, labels_of(y))
+    return GridSample(coordinates, values, w, unit, axes, names, along, orders, labels_of(y))
 
 
 def _by_dimension(x: Any, y: Any, weights: Any, axis: Any, dim: Any) -> tuple[Any, Any, Any]:

@@ -4,12 +4,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from .._data.lattice import Lattice
+from .._data.lattice import GridSample
 from ..kernels._jit import Floats
 from .curve import axes_or_new, for_display, label_x, literal
 
 
-def plot_lattice(ax: Axes | None, lattice: Lattice, fitted: Floats, style: dict[str, Any]) -> Axes:
+def plot_lattice(
+    ax: Axes | None, lattice: GridSample, fitted: Floats, style: dict[str, Any]
+) -> Axes:
     """The first axis runs upward and the second across, as the rows and columns of an image do."""
     if fitted.ndim != 2:
         raise ValueError(

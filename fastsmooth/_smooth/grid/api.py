@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.inputs import check_at_most_one
-from ..._data.lattice import Lattice, read_lattice
+from ..._data.lattice import GridSample, read_lattice
 from ..._data.sample import read_sample
 from ...kernels._jit import Floats
 from ..options import Route, read_options
@@ -43,7 +43,7 @@ def _refuse_the_rest(y: Any, by: Any, given: dict[str, Any]) -> None:
             raise ValueError(f"{name} does not take a grid; it takes series along one axis.")
 
 
-def _standardised(lattice: Lattice) -> tuple[Floats, tuple[float, float]]:
+def _standardised(lattice: GridSample) -> tuple[Floats, tuple[float, float]]:
     """y within 1 of 0, and 0 where it has no weight; and the level and unit that made it so."""
     y, w = lattice.y, lattice.w
     if w is None:
@@ -72,7 +72,7 @@ def _check_enough_cells(x: list[Floats], w: Floats) -> None:
         )
 
 
-def _given_lams(lattice: Lattice, name: str, setting: Any) -> Floats:
+def _given_lams(lattice: GridSample, name: str, setting: Any) -> Floats:
     """For weights of at most 1. A df or cutoff is met as if all cells had the mean weight."""
     each = list(setting) if np.ndim(setting) else [setting] * len(lattice.x)
     if len(each) != len(lattice.x):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._data.inputs import as_column
-from ..._data.lattice import Lattice
+from ..._data.lattice import GridSample
 from ..._data.predictors import PredictorTable
 from ...kernels._jit import Floats
 from ..bands import read_band
@@ -39,7 +39,7 @@ class GridFit:
 
     def __init__(
         self,
-        lattice: Lattice,
+        lattice: GridSample,
         lams: Floats | None,
         noise: str,
         y: Floats,
