@@ -10,10 +10,12 @@ Three things cancel in power sums, and each has its remedy here.
   the summand on it, which is its part of B in `gram`. A block whose part is too large is opened.
 
 A batch of neighbouring targets, one in each lane, shares its blocks and is summed again until
-every lane's bound holds.
+every lane's bound holds. If that took several attempts, the next batch starts from their outcome.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 from .._jit import Floats, Ints, bare_kernel, step
 from .._lanes import (
@@ -32,7 +34,18 @@ from .._lanes import (
 )
 from .._linking import separate
 from .._threads import threaded
-from .gram import NOISE, TINY, Factors, amplification, backward, derivative, factor, forward, inner
+from .gram import (
+    NOISE,
+    TINY,
+    Factors,
+    Three,
+    amplification,
+    backward,
+    derivative,
+    factor,
+    forward,
+    inner,
+)
 from .tree import Tree, first_node
 from .windows import Edges, Window, farthest, rows_about, search
 
@@ -48,7 +61,8 @@ _LOOSE_ROWS = 256  # Rows that are not in the same half-window for a whole batch
 _TARGET, _LOWER, _UPPER, _PER_H, _PER_UNIT, _DEGREE, _A, _B, _STRICTNESS, _BOUNDS, _SUMS = (
     LANES * k for k in (0, 1, 3, 5, 6, 7, 8, 9, 10, 13, 16)
 )
-_RESULTS = _SUMS + SUMS * LANES
+_LEARNT = _SUMS + SUMS * LANES  # a, b and the strictness, from the batch before.
+_RESULTS = _LEARNT + LANES
 _WORK = _RESULTS + (2 + BASIS) * LANES
 
 
@@ -226,11 +240,38 @@ def _move_basis(work: Floats, f: Factors) -> None:
 
 
 @step
-def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> None:
-    """Sum a batch until its bounds hold, and leave its results in the order of `Results`."""
-    for k in range(3):
-        store(work, _STRICTNESS + k * LANES, splat(0.0))
-    was_stable = False
+def _begin(work: Floats, warm: bool) -> None:
+    """Take over what the batch before learnt, if it is `warm` and the windows hold its a and b."""
+    scale = larger(load(work, _PER_H), 1e-15 * load(work, _PER_UNIT))
+    for k in range(2):
+        warm = warm and not any_above(
+            magnitude(work[_LEARNT + k] - load(work, _TARGET)) * scale, 1.0
+        )
+    for k in range(0 if warm else 2, 5):
+        store(work, _A + k * LANES, splat(work[_LEARNT + k] if warm else 0.0))
+
+
+@step
+def _learn(work: Floats, f: Factors, bounds: Three) -> None:
+    for k, bound in enumerate(bounds):
+        store(
+            work,
+            _STRICTNESS + k * LANES,
+            smaller((f[0], f[1], f[2])[k], 1.0 / (NOISE * bound + TINY)),
+        )
+    _move_basis(work, f)
+
+
+@step
+def _settle(
+    work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int, warm: bool, learn: bool
+) -> bool:
+    """Sum a batch until its bounds hold, and leave its results in the order of `Results`.
+
+    Returns whether the next batch should start `warm`. To `learn` for it moves the basis on.
+    """
+    _begin(work, warm)
+    was_stable = done = False
     for attempt in range(_ATTEMPTS):
         _sum_window(work, tree, first, last, (0, 1, 1))
         gram = (
@@ -261,11 +302,17 @@ def _settle(work: Floats, tree: Tree, first: Edges, last: Edges, deriv: int) -> 
                 (fit, reach, load(work, _DEGREE), p1, p1 * other, g0, g1, g2, units)
             ):
                 store(work, _RESULTS + k * LANES, value)
-            return
+            warm = learn and stable and (warm or attempt > 0)
+            if not warm:
+                return False
+            done = True
         was_stable = stable
-        for k, (inverse, bound) in enumerate(((f[0], b0), (f[1], b1), (f[2], b2))):
-            store(work, _STRICTNESS + k * LANES, smaller(inverse, 1.0 / (NOISE * bound + TINY)))
-        _move_basis(work, f)
+        _learn(work, f, (b0, b1, b2))
+        if done:
+            break
+    for k in range(5):
+        work[_LEARNT + k] = work[_A + (k + 1) * LANES - 1]
+    return bool(abs(work[_LEARNT] + work[_LEARNT + 1]) < np.inf)
 
 
 @step
@@ -297,9 +344,10 @@ def fit_carefully(
 ) -> None:
     """Fit at `targets[which]`, which must be sorted, and write to the same places in `out`."""
     work, banded = scratch(_WORK), len(out.band.rows) > 0
+    plain = not banded and not len(out.requests)  # The others use the basis that `_settle` had.
     for piece in range(first, last):
         i, end = which.size * piece // pieces, which.size * (piece + 1) // pieces
-        start, count, edges = 0, 0, (0, 0, 0)
+        start, count, edges, warm = 0, 0, (0, 0, 0), False
         low = high = edges
         while i < end:
             for lane in range(min(LANES, end - i)):
@@ -317,7 +365,7 @@ def fit_carefully(
             for lane in range(count, LANES):
                 for at in range(0, _STRICTNESS, LANES):
                     work[at + lane] = work[at]
-            _settle(work, tree, low, high, deriv)
+            warm = _settle(work, tree, low, high, deriv, warm, plain and tree.places.size > 0)
             for lane in range(count):
                 out.fit[which[i + lane]] = work[_RESULTS + lane]
                 out.reach[which[i + lane]] = work[_RESULTS + LANES + lane]

@@ -1,7 +1,8 @@
 """Points with several coordinates, in boxed blocks, and the search for a target's bandwidth.
 
 A block's box bounds the distances of its points. Those bounds bracket the q-th smallest distance,
-and only the blocks that reach into the bracket are looked into. All distances here are squared.
+and only the blocks that reach into the bracket are looked into. Blocks are boxed in turn, in
+sheaves of `LANES`, so that those far from the target are passed over. Distances here are squared.
 """
 
 import math
@@ -10,7 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Floats, Ints, bare_kernel, kernel, step
-from .._lanes import LANES, if_positive, larger, load, scratch, smaller, splat, store
+from .._lanes import (
+    LANES,
+    Real,
+    count_above,
+    if_positive,
+    larger,
+    load,
+    scratch,
+    smaller,
+    splat,
+    store,
+)
 
 BLOCK = LANES
 _THREE_LANES = 3 * LANES
@@ -24,6 +36,17 @@ class Cloud(NamedTuple):
     low: Floats  # Of each block's box, a row for each coordinate.
     high: Floats
     block_counts: Floats
+    sheaf_low: Floats  # Padded with boxes that hold nothing, to whole lanes.
+    sheaf_high: Floats
+
+
+class Nearby(NamedTuple):
+    """The blocks of the sheaves near a target."""
+
+    sheaves: Ints
+    nearest: Floats  # The least distance of each block.
+    farthest: Floats
+    counts: Floats
 
 
 @kernel
@@ -31,12 +54,15 @@ def make_cloud(points: Floats, counts: Floats) -> Cloud:
     """From a row for each point, in an order that keeps neighbours together."""
     size, dimensions = points.shape
     blocks = -(-size // (BLOCK * LANES)) * LANES
+    sheaves = -(-blocks // (LANES * LANES)) * LANES
     cloud = Cloud(
         np.empty((dimensions, blocks * BLOCK)),
         np.zeros(blocks * BLOCK),
         np.empty((dimensions, blocks)),
         np.empty((dimensions, blocks)),
         np.zeros(blocks),
+        np.full((dimensions, sheaves), np.inf),
+        np.full((dimensions, sheaves), -np.inf),
     )
     for j in range(size):
         cloud.counts[j] = counts[j]
@@ -48,6 +74,9 @@ def make_cloud(points: Floats, counts: Floats) -> Cloud:
                 value = cloud.points[axis, j] = points[min(j, size - 1), axis]
                 low, high = min(low, value), max(high, value)
             cloud.low[axis, block], cloud.high[axis, block] = low, high
+            sheaf = axis, block // LANES
+            cloud.sheaf_low[sheaf] = min(cloud.sheaf_low[sheaf], low)
+            cloud.sheaf_high[sheaf] = max(cloud.sheaf_high[sheaf], high)
     return cloud
 
 
@@ -100,53 +129,84 @@ def _bracket(
 
 
 @step
-def _distances_to_boxes(cloud: Cloud, target: Floats, nearest: Floats, farthest: Floats) -> None:
-    for first in range(0, nearest.size, LANES):
-        near, far = splat(0.0), splat(0.0)
-        for axis in range(target.size):
-            before = load(cloud.low[axis], first) - target[axis]
-            after = target[axis] - load(cloud.high[axis], first)
-            gap, reach = larger(larger(before, after), 0.0), smaller(before, after)
-            near, far = near + gap * gap, far + reach * reach
-        store(nearest, first, near)
-        store(farthest, first, far)
+def _distances_to_boxes(low: Floats, high: Floats, first: int, target: Floats) -> tuple[Real, Real]:
+    near, far = splat(0.0), splat(0.0)
+    for axis in range(target.size):
+        before, after = (
+            load(low[axis], first) - target[axis],
+            target[axis] - load(high[axis], first),
+        )
+        gap, reach = larger(larger(before, after), 0.0), smaller(before, after)
+        near, far = near + gap * gap, far + reach * reach
+    return near, far
+
+
+@bare_kernel
+def _list_nearby(cloud: Cloud, target: Floats, limit: float, room: Nearby) -> int:
+    count, lanes = 0, scratch(LANES)
+    for first in range(0, cloud.sheaf_low.shape[1], LANES):
+        near = _distances_to_boxes(cloud.sheaf_low, cloud.sheaf_high, first, target)[0]
+        store(lanes, 0, near)
+        for lane in range(LANES if count_above(near, limit) < LANES else 0):
+            room.sheaves[count] = first + lane
+            count += int(lanes[lane] <= limit)
+    for k in range(count):
+        first = room.sheaves[k] * LANES
+        near, far = _distances_to_boxes(cloud.low, cloud.high, first, target)
+        store(room.nearest, k * LANES, near)
+        store(room.farthest, k * LANES, far)
+        store(room.counts, k * LANES, load(cloud.block_counts, first))
+    return count * LANES
+
+
+@step
+def find_nearby(cloud: Cloud, target: Floats, limit: float, room: Nearby) -> Nearby:
+    """The sheaves that come within `limit`, which must be finite."""
+    size = _list_nearby(cloud, target, limit, room)
+    return Nearby(room.sheaves, room.nearest[:size], room.farthest[:size], room.counts[:size])
+
+
+@step
+def first_point(nearby: Nearby, k: int) -> int:
+    """Of the k-th nearby block."""
+    return int(nearby.sheaves[k // LANES] * LANES + k % LANES) * BLOCK
 
 
 @bare_kernel
 def squared_bandwidth(
-    cloud: Cloud, target: Floats, rows: int, boxes: Floats, band: Floats, guess: float
+    cloud: Cloud, target: Floats, rows: int, nearby: Nearby, band: Floats, guess: float
 ) -> float:
-    """The squared distance of the `rows`-th nearest row. `guess` affects only the time taken.
+    """The squared distance of the `rows`-th nearest row, which must be `nearby`.
 
-    `boxes` gets the least and greatest distance of each block. `band` is two rows of work.
+    `guess` affects only the time taken. `band` is two rows of work.
     """
-    nearest, farthest = boxes[0], boxes[1]
-    _distances_to_boxes(cloud, target, nearest, farthest)
+    _, nearest, farthest, counts = nearby
     slack = 0.02 * rows + 4.0 * BLOCK
-    low = _bracket(nearest, cloud.block_counts, nearest.size, rows, slack, guess)[0]
-    high = _bracket(farthest, cloud.block_counts, nearest.size, rows, slack, 1.05 * low)[1]
+    low = _bracket(nearest, counts, nearest.size, rows, slack, guess)[0]
+    high = _bracket(farthest, counts, nearest.size, rows, slack, 1.05 * low)[1]
     wanted, size = float(rows), 0
     for block in range(nearest.size):
         if farthest[block] < low:
-            wanted -= cloud.block_counts[block]
+            wanted -= counts[block]
         elif nearest[block] <= high:
-            distance = splat(0.0)
+            distance, first = splat(0.0), first_point(nearby, block)
             for axis in range(target.size):
-                gap = load(cloud.points[axis], block * BLOCK) - target[axis]
+                gap = load(cloud.points[axis], first) - target[axis]
                 distance += gap * gap
             store(band[0], size, distance)
-            store(band[1], size, load(cloud.counts, block * BLOCK))
+            store(band[1], size, load(cloud.counts, first))
             size += BLOCK
     return _bracket(band[0], band[1], size, wanted, 0.0, low / 2 + high / 2)[1]
 
 
 @step
-def runs_within(nearest: Floats, limit: float, runs: Ints) -> int:
+def runs_within(nearby: Nearby, limit: float, runs: Ints) -> int:
     """List the ranges of points whose blocks come nearer than `limit`, and return their number."""
-    count, inside = 0, False
-    for block in range(nearest.size):
-        if (nearest[block] < limit) != inside:
-            runs[count] = block * BLOCK
-            count, inside = count + 1, not inside
-    runs[count] = nearest.size * BLOCK
-    return (count + 1) // 2
+    count = 0
+    for block in range(nearby.nearest.size):
+        if nearby.nearest[block] < limit:
+            first = first_point(nearby, block)
+            if count == 0 or runs[2 * count - 1] != first:
+                runs[2 * count], count = first, count + 1
+            runs[2 * count - 1] = first + BLOCK
+    return count

@@ -13,17 +13,18 @@ again. The result is linear in y: the choice among the paths never depends on it
 import numpy as np
 
 from .._jit import Floats, Ints, kernel, portable
+from .._lanes import LANES
 from .._linking import routine, separate
 from .._order import extremes
 from .careful import SUMS, Band, Results, fit_carefully
 from .lattice import Lattice, fit_cubics, lattice_for, read_cubics, spread, sum_cells
-from .sliding import DOUBTFUL, Rows, slide
+from .narrow import WIDEST, sum_narrow
+from .sliding import Rows, slide
 from .tree import NODES, Tree, empty_tree, grow
 from .windows import TiedGroups, Window, bandwidth, rows_about, search, take, weight_at
 
 SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
 _SMALLEST_WINDOW_FOR_BLOCKS = 400
-SMALLEST_WINDOW_TO_SLIDE = 24  # In a smaller one, `LANES` targets span more than a bandwidth.
 _FEW = 2048  # Too few targets for pieces or threads.
 
 
@@ -104,6 +105,10 @@ def pieces_for(window: Window, targets: int) -> int:
 def _slide(
     rows: Rows, window: Window, degree: int, targets: Floats, deriv: int, fit: Floats, reach: Floats
 ) -> None:
+    if window.size <= WIDEST:
+        batches, cost_ns = -(-targets.size // LANES), SLIDING_NS * targets.size
+        sum_narrow(batches, cost_ns, rows, window, targets, degree, deriv, fit, reach)
+        return
     pieces, cost_ns = pieces_for(window, targets.size), SLIDING_NS * targets.size
     cost_ns += 5.0 * window.x.size
     slide(pieces, cost_ns, pieces, rows, window, targets, degree, deriv, fit, reach)
@@ -151,11 +156,7 @@ def _evaluate_few(
     reach: Floats,
 ) -> None:
     """Both paths in one call, since calls from Python would take longer than so small a fit."""
-    rows = groups.x, groups.w, groups.y
-    if window.size >= SMALLEST_WINDOW_TO_SLIDE:
-        slide(1, 0.0, 1, rows, window, targets, degree, deriv, fit, reach)
-    else:
-        reach.fill(DOUBTFUL)
+    _slide((groups.x, groups.w, groups.y), window, degree, targets, deriv, fit, reach)
     which = doubtful(reach)
     if which.size:
         tree, out = empty_tree(groups, 2, 0), plain_results(fit, reach)

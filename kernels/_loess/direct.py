@@ -14,12 +14,13 @@ import numpy as np
 from .._jit import Floats, Ints, bare_kernel, kernel, step, summing_kernel
 from .._lanes import LANES, Real, if_positive, load, root, scratch, splat, store
 from .._threads import threaded
-from .cloud import BLOCK, Cloud, runs_within, squared_bandwidth
+from .cloud import BLOCK, Cloud, Nearby, find_nearby, first_point, runs_within, squared_bandwidth
 from .elimination import eliminate
 
 _CHUNK = 256
 _BASIS_SIZE = 16 * _CHUNK  # Four predictors have 15 terms.
 _SPANNED = 1e-24  # What rounding may leave of the square of a monomial that others span.
+_ANYWHERE = 1e300  # A squared distance.
 _EDGE = 1e-10  # Nearer than this to the edge, in bandwidths, only rounding keeps a row inside.
 
 
@@ -223,10 +224,11 @@ def _fit_window(place: _Place, job: Job, terms: int, basis: Floats, out: Floats)
 
 
 @step
-def _nearest_weight(points: Floats, w: Floats, to_boxes: Floats, target: Floats) -> float:
+def _nearest_weight(points: Floats, w: Floats, nearby: Nearby, target: Floats) -> float:
     least = np.inf
-    for block in range(to_boxes.size):
-        for j in range(block * BLOCK, (block + 1) * BLOCK if to_boxes[block] < least else 0):
+    for block in range(nearby.nearest.size):
+        first = first_point(nearby, block)
+        for j in range(first, first + BLOCK if nearby.nearest[block] < least else 0):
             square = 0.0
             for axis in range(target.size):
                 square += (points[axis, j] - target[axis]) ** 2
@@ -241,21 +243,28 @@ def fit_directly(
 ) -> None:
     """Add each target's fit, reach, slopes and channel sums to its row of `out`."""
     dimensions, blocks = cloud.low.shape
-    boxes, band = np.empty((2, blocks)), np.empty((2, cloud.counts.size))
+    room = Nearby(np.empty(blocks, np.int64), np.empty(blocks), np.empty(blocks), np.empty(blocks))
+    band = np.empty((2, cloud.counts.size))
     runs, square = np.empty(blocks + 2, np.int64), 1.0
     most = (1, 1 + dimensions, (dimensions + 1) * (dimensions + 2) // 2)[job.degree]
     memory = scratch(_BASIS_SIZE)
     memory.fill(0.0)
     basis = memory.reshape(-1, _CHUNK)
     for i in range(first, last):
-        target = targets[i]
-        square = squared_bandwidth(cloud, target, job.rows, boxes, band, square)
+        target, moved = targets[i], 0.0
+        for axis in range(dimensions):
+            moved += (target[axis] - targets[max(i - 1, 0), axis]) ** 2
+        # The bandwidth grows by no more than the target has moved.
+        bound = (math.sqrt(square) + math.sqrt(moved)) ** 2 * (1 + 1e-9) + 1e-300
+        nearby = find_nearby(cloud, target, bound if i > first else _ANYWHERE, room)
+        square = squared_bandwidth(cloud, target, job.rows, nearby, band, square)
         limit, terms = square * job.stretch, most
         for _ in range(2):
-            count = runs_within(boxes[0], limit, runs)
+            count = runs_within(nearby, limit, runs)
             place = _Place(cloud.points, runs[: 2 * count], target, float(1.0 / np.sqrt(limit)))
             if _fit_window(place, job, terms, basis, out[i]):
                 break
             # Nothing inside has any weight, so widen the window to what is nearest.
-            nearest = _nearest_weight(cloud.points, job.w, boxes[0], target)
+            nearby = find_nearby(cloud, target, _ANYWHERE, room)
+            nearest = _nearest_weight(cloud.points, job.w, nearby, target)
             limit, terms = max(nearest * (1 + 1e-6), 1e-300), 1

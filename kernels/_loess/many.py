@@ -8,6 +8,7 @@ from .._bridges import widen, widen_derivative
 from .._jit import Floats, Ints, kernel, portable
 from .._linking import routine
 from .._queries import Queries
+from .bias import allow_for_bias
 from .choice import span_by_df, span_by_price, span_by_robust_criterion
 from .curve import evaluate, group_matrix
 from .gaps import evaluate_bridged, find_bridges
@@ -246,15 +247,18 @@ def widen_each(
     settings: LocalSettings,
     queries: Queries,
     deriv: int,
+    biased: bool,
     noise: Floats,
     df: Floats,
     errors: Floats,
 ) -> None:
-    """Allow for bridged gaps in the curves' standard `errors`."""
+    """Allow in the standard `errors` for bridged gaps, and for a derivative's bias if `biased`."""
     for s in which:
         points, own = _questions(queries, s, errors)
         curve = _last_pass(series_at(rows, s, work), settings, s)[0]
         bridges, x = find_bridges(curve, points), curve.groups.x
+        if biased:
+            allow_for_bias(curve, settings.spans[s], points, deriv, own)
         if deriv:
             widen_derivative(bridges, points, deriv, df[s] / (x[-1] - x[0]), own)
         else:

@@ -183,6 +183,13 @@ def _weighted_sums(work: Floats, first: int, count: int, o: Real, r3: Real) -> N
 
 
 @step
+def trusted(reach: Real, weight: Real, growth: Real) -> Real:
+    """The reach, or `DOUBTFUL`, given the window's total weight and its `amplification`."""
+    safe = _LIMIT * _LIMIT - growth * growth * larger(weight * reach, 1.0)
+    return if_positive(weight, if_positive(safe, reach, DOUBTFUL), DOUBTFUL)
+
+
+@step
 def factor_sums(work: Floats, t: Real, r: Real, degree: int) -> tuple[Factors, Real]:
     """The factors of G and the reach, which is `DOUBTFUL` where they cannot be trusted."""
     for half in range(2):
@@ -196,9 +203,7 @@ def factor_sums(work: Floats, t: Real, r: Real, degree: int) -> tuple[Factors, R
     extent = r * (magnitude(t) + math.pow(absolute_sum(work, 14) / absolute_sum(work, 4), 0.1))
     terms = 1.0 + extent * extent * extent
     growth = amplification(f, absolute_sum(work, 0), absolute_sum(work, 2), absolute_sum(work, 4))
-    growth *= terms * terms * terms
-    safe = _LIMIT * _LIMIT - growth * growth * larger(s0 * reach, 1.0)
-    return f, if_positive(s0, if_positive(safe, reach, DOUBTFUL), DOUBTFUL)
+    return f, trusted(reach, s0, growth * terms * terms * terms)
 
 
 @step
@@ -216,7 +221,7 @@ def bandwidths(window: Window, work: Floats, start: int) -> tuple[Real, int]:
 
 
 @step
-def _level_near(rows: Rows, first: int, last: int) -> float:
+def level_near(rows: Rows, first: int, last: int) -> float:
     _, w, y = rows
     level, seen = 0.0, 0
     for row in range(first, last):  # Of a few y, the smallest is no outlier.
@@ -259,7 +264,7 @@ def new_run(
     if x1 - x0 >= h or targets[min(ahead, targets.size - 1)] - x0 > h:
         return NO_RUN, start, edges
     centre = x0 + max(min(_DRIFT * h, (targets[end - 1] - x0) / 2), (x1 - x0) / 2)
-    return (centre, 1.0 / h, _level_near(rows, edges[0], edges[2]), False), start, edges
+    return (centre, 1.0 / h, level_near(rows, edges[0], edges[2]), False), start, edges
 
 
 @step

@@ -9,7 +9,6 @@ from .._linking import routine
 from .careful import BASIS, SUMS, Band, Results
 from .curve import (
     SLIDING_NS,
-    SMALLEST_WINDOW_TO_SLIDE,
     doubtful,
     evaluate_carefully,
     groups_for,
@@ -22,6 +21,7 @@ from .tree import NODES_SQUARED, Tree, empty_tree, grow
 from .windows import TiedGroups, Window, regroup, row_count, take, weight_at
 
 _TARGETS_AT_ONCE = 1 << 16
+_SMALLEST_WINDOW_TO_SLIDE = 24  # In a smaller one, `LANES` targets span more than a bandwidth.
 
 
 @portable
@@ -92,7 +92,7 @@ def unit_errors(
 ) -> Floats:
     """The root of the sum of v (l / w)^2 at sorted targets, where l is the fit's weight on y."""
     out = np.empty(targets.size)
-    if window.size >= SMALLEST_WINDOW_TO_SLIDE:
+    if window.size >= _SMALLEST_WINDOW_TO_SLIDE:
         pieces, rows = pieces_for(window, targets.size), (noisy.x, noisy.w, noisy.y)
         cost_ns = 2 * SLIDING_NS * targets.size + 10.0 * noisy.x.size
         slide_errors(pieces, cost_ns, pieces, rows, window, targets, degree, deriv, out)

@@ -100,11 +100,19 @@ def _summarise(first: int, last: int, tree: Tree, smallest: int, share: int) -> 
         leaves *= 2
 
 
+@step
+def chebyshev_places(nodes: int) -> Floats:
+    places = np.empty(nodes)
+    for i in range(nodes):
+        places[i] = 0.5 + 0.5 * math.cos(math.pi * (i + 0.5) / nodes)
+    return places
+
+
 @separate
 @kernel
 def empty_tree(groups: TiedGroups, channels: int, nodes: int) -> Tree:
     """The groups of positive weight, with w and w (y - level) as the first two channels."""
-    x, places = np.empty(groups.x.size), np.empty(nodes)
+    x = np.empty(groups.x.size)
     values = np.empty((channels, x.size * (2 if nodes >= NODES else 1)))
     low, high = np.inf, -np.inf
     for j in range(x.size):
@@ -115,9 +123,7 @@ def empty_tree(groups: TiedGroups, channels: int, nodes: int) -> Tree:
         w = weight_at(groups.w, j)
         x[kept], values[0, kept], values[1, kept] = groups.x[j], w, w * (groups.y[j] - level)
         kept += int(w > 0)
-    for i in range(nodes):
-        places[i] = 0.5 + 0.5 * math.cos(math.pi * (i + 0.5) / nodes)
-    return Tree(x[:kept], values, places, level)
+    return Tree(x[:kept], values, chebyshev_places(nodes), level)
 
 
 @portable

@@ -220,6 +220,15 @@ def bandwidth(window: Window, target: float, start: int) -> float:
     return max(distance * window.stretch + 0.5 * window.half, window.half)
 
 
+@kernel
+def bandwidths_at(window: Window, targets: Floats) -> Floats:
+    h, start = np.empty(targets.size), 0
+    for i in range(targets.size):
+        start = search(window.x, window.far, targets[i], 0.0, start)
+        h[i] = bandwidth(window, targets[i], start)
+    return h
+
+
 @step
 def rows_about(x: Floats, target: float, h: float, hints: Edges) -> Edges:
     """The first of `x` at or above the window's lower edge, the target and the upper edge."""

@@ -153,6 +153,20 @@ def test_varying_coefficients_with_automatic_span_and_outliers():
         fit(grid)
 
 
+def test_a_rough_surface_gets_the_span_of_a_whole_sweep():
+    rng = np.random.default_rng(0)
+    x = rng.random((6000, 2))
+    y = np.sin(40 * x[:, 0]) * np.cos(31 * x[:, 1]) + 0.1 * rng.standard_normal(6000)
+    fit = loess(x, y)
+    assert fit.path["span"].max() < 0.05
+    assert fit.loocv < 1.01 * min(
+        loess(x, y, span=span).loocv for span in np.geomspace(0.002, 1, 25)
+    )
+    expected = direct_fits(x, y, np.ones(6000), x[::400], fit.span, 2)
+    assert_allclose(fit.fitted[::400], expected, atol=1e-10)
+    assert loess(x, x[:, 0] ** 3 + rng.standard_normal(6000)).span > 0.3
+
+
 def test_a_coefficient_that_a_window_cannot_tell_is_nan_with_a_warning():
     x = np.linspace(0, 1, 200)
     dummy = (x > 0.5) * (np.arange(200) % 2)
@@ -170,23 +184,31 @@ AWKWARD_COLUMNS = {
 }
 
 
+AWKWARD_COLUMNS["before and after"] = lambda x, e: np.column_stack([x > 0.45, e[:, 0]]) * 1.0
+AWKWARD_COLUMNS["a smooth trend"] = lambda x, e: np.sin(12 * x)[:, None]
+
+
+@pytest.mark.parametrize(("n", "digits"), [(400, 15), (30_000, 15), (5000, 3)])
 @pytest.mark.parametrize("columns", AWKWARD_COLUMNS.values(), ids=AWKWARD_COLUMNS)
-def test_ill_conditioned_varying_columns_keep_all_their_terms(columns):
+def test_ill_conditioned_varying_columns_keep_all_their_terms(columns, n, digits):
     rng = np.random.default_rng(0)
-    x, e = np.sort(rng.random(400)), rng.standard_normal((400, 2))
-    z, y = columns(x, e), np.sin(5 * x) + x * e[:, 0] + 0.1 * rng.standard_normal(400)
+    x, e = np.sort(rng.random(n)).round(digits), rng.standard_normal((n, 2))
+    z, y = columns(x, e), np.sin(5 * x) + x * e[:, 0] + 0.1 * rng.standard_normal(n)
     fit = loess(x, y, span=0.3, varying=z)
-    for row in range(0, 400, 19):
-        u = (x - x[row]) / np.sort(np.abs(x - x[row]))[119]
+    entering = x.searchsorted(0.3) + np.array([-30, 5, 20, 60])  # The dummy, at the window's edge.
+    rows = np.append(np.arange(0, n, n // 21), entering)
+    for row, error in zip(rows, fit.se(x[rows], varying=z[rows]), strict=True):
+        u = (x - x[row]) / np.sort(np.abs(x - x[row]))[int(0.3 * n) - 1]
         root = np.maximum(1 - np.abs(u) ** 3, 0) ** 1.5
-        design = np.column_stack([np.ones(400), z - z[row]])
-        q = np.linalg.qr(np.hstack([design * (root * u**power)[:, None] for power in range(3)]))[0]
-        assert fit.fitted[row] == pytest.approx(q[row] @ (q.T @ (root * y)), abs=1e-7)
-        assert fit.leverage[row] == pytest.approx(q[row] @ q[row], rel=1e-4)
-
-
-def test_too_many_ill_conditioned_windows_are_refused():
-    rng = np.random.default_rng(0)
-    x, e = np.sort(rng.random(50_000)), rng.standard_normal((50_000, 2))
-    with pytest.raises(ValueError, match="nearly repeats the others"):
-        loess(x, e[:, 0], span=0.5, varying=AWKWARD_COLUMNS["near twins"](x, e))
+        design = np.column_stack([np.ones(n), z - z[row]])
+        terms = [
+            column * root * u**power
+            for power in range(3)
+            for column in design.T
+            if np.unique(x[column * root != 0]).size > power
+        ]
+        q = np.linalg.qr(np.column_stack(terms))[0]
+        shares = q @ q[row] * root
+        assert fit.fitted[row] == pytest.approx(shares @ y, abs=1e-7)
+        assert fit.leverage[row] == pytest.approx(shares[row], rel=1e-6)
+        assert error == pytest.approx(fit.sigma * np.linalg.norm(shares), rel=1e-6)

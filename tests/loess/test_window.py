@@ -95,6 +95,16 @@ def test_an_acceleration_is_right_at_the_ends(smoothness):
     assert_allclose([fit(float(t[0]), deriv=2), fit(11.0, deriv=2)], -9.81, rtol=1e-8)
 
 
+@pytest.mark.parametrize("deriv", [1, 2])
+def test_bands_for_a_derivative_hold_at_the_default_span(deriv):
+    x, _, rng = wave(300)
+    y, points = np.sin(9 * x)[:, None] + 0.3 * rng.standard_normal((300, 60)), np.linspace(0, 1, 40)
+    fits, truth = fs.loess(x, y), 9**deriv * np.sin(9 * points + deriv * np.pi / 2)[:, None]
+    lower, upper = fits.band(points, deriv=deriv)
+    assert 0.9 < np.mean((lower < truth) & (truth < upper)) < 0.99
+    assert_allclose(fits[7].band(points[::-1], deriv=deriv)[0], lower[::-1, 7], rtol=1e-6)
+
+
 def test_dates_take_a_duration():
     _, y, rng = wave(300)
     days = np.sort(rng.choice(700, 300, replace=False))

@@ -10,6 +10,7 @@ from ..._data.inputs import Axis, is_plain, read_number
 from ..._data.sample import Sample, in_any_order
 from ...kernels._bridges import cross, widen, widen_derivative
 from ...kernels._jit import Floats, Ints
+from ...kernels._loess.bias import allow_for_bias
 from ...kernels._loess.choice import span_by_df, span_by_price, span_by_robust_criterion
 from ...kernels._loess.curve import (
     evaluate,
@@ -177,10 +178,13 @@ class LoessFit(LocalFit):
             cross(self._bridges, sample.x, 0, self._fitted)
 
     @cached_property
-    def _bridges(self) -> Floats:
+    def _local_curve(self) -> LocalCurve:
         low, high = self._domain()
-        curve = LocalCurve(self._groups, self._smoother.window, self.degree, (low, high))
-        return find_bridges(curve, NO_WORK)
+        return LocalCurve(self._groups, self._smoother.window, self.degree, (low, high))
+
+    @cached_property
+    def _bridges(self) -> Floats:
+        return find_bridges(self._local_curve, NO_WORK)
 
     @cached_property
     def _groups(self) -> TiedGroups:
@@ -231,6 +235,10 @@ class LoessFit(LocalFit):
     def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
         points, x = queries.points, self._sample.x
         errors = self._scaled(self._errors.at(points, deriv), queries, deriv)
+        if deriv and self._options.guarded:
+            order = np.argsort(points)
+            allow_for_bias(self._local_curve, self.span, points[order], deriv, own := errors[order])
+            errors[order] = own
         if deriv:
             widen_derivative(self._bridges, points, deriv, self.df / (x[-1] - x[0]), errors)
         else:

@@ -186,7 +186,10 @@ class LoessFits(Fits):
         if queries.shared:
             errors = errors.reshape(len(self), queries.points.size)[stand_in].ravel()
         errors, sizes = self._scaled(errors, queries, deriv), (self._error_scale, self._flat_df())
-        return self._ask(many.widen_each, self._which, 0.0, queries, deriv, *sizes, out=errors)
+        biased = deriv > 0 and self._options.guarded
+        return self._ask(
+            many.widen_each, self._which, 0.0, queries, deriv, biased, *sizes, out=errors
+        )
 
     def _refit(self, s: int) -> LoessFit:
         options = self._options

@@ -25,6 +25,7 @@ from .smoother import LocalSmoother
 
 Maker = Callable[[float], LocalSmoother]
 Trial = Callable[[float], tuple[float, float]]
+Pilot = Callable[[Floats | None], float | None]  # From robust weights, a span to start at, if any.
 Kept = TypeVar("Kept")
 
 _MOST_ROWS_FOR_A_FULL_SWEEP = 2000
@@ -43,10 +44,20 @@ def meet_df(
     return trials
 
 
-def minimise(trial: Trial, span_range: SpanRange, sweep_all: bool = True) -> Floats:
-    """The trials of a search for the least score. Unless `sweep_all`, it stops past a minimum."""
+def minimise(
+    trial: Trial, span_range: SpanRange, sweep_all: bool = True, start: float | None = None
+) -> Floats:
+    """The trials of a search for the least score. Unless `sweep_all`, it stops past a minimum.
+
+    From a `start` it only goes downhill.
+    """
     trials = np.empty((0, 3))
     with progress(None, "Choosing the span", "fit") as bar:
+        if start:
+            trials, span_range = (
+                with_trial(trials, start, *trial(start)),
+                span_range._replace(ratio=1.0),
+            )
         while span := next_span(trials, span_range):
             trials = with_trial(trials, span, *trial(span))
             if not sweep_all and len(trials) - best_trial(trials) > 3:
@@ -77,7 +88,9 @@ def search_df(make: Maker, y: Floats, terms: int, df: float) -> Floats:
     return meet_df(df_at, y.size, terms, df, 1e-3 * df * (y.size > _MOST_ROWS_FOR_A_FULL_SWEEP))
 
 
-def search_criterion(make: Maker, y: Floats, terms: int, gcv: bool, passes: int = 0) -> Floats:
+def search_criterion(
+    make: Maker, y: Floats, terms: int, gcv: bool, passes: int = 0, pilot: Pilot | None = None
+) -> Floats:
     """The trials of a search for the least GCV or LOOCV, where each is a whole smoother."""
     rows, unit, few = y.size, unit_of(y), y.size <= _MOST_ROWS_FOR_A_FULL_SWEEP
     span_range = SpanRange(
@@ -90,7 +103,8 @@ def search_criterion(make: Maker, y: Floats, terms: int, gcv: bool, passes: int 
             scores = score_rows(y, smoother.w, smoother.smooth(y), smoother.reach, unit)
             return scores.df, criterion_of(scores, rows, gcv)
 
-        return minimise(trial, span_range, sweep_all=few)  # With many rows, small spans are dear.
+        start = pilot(w) if pilot else None
+        return minimise(trial, span_range, few, start)  # With many rows, small spans are dear.
 
     def kept_weights(span: float) -> Floats | None:
         plain = make(span)

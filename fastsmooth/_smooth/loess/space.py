@@ -97,7 +97,7 @@ class Space:
         """About how long the exact fit at one point takes."""
         terms = math.comb(self.dimensions + job.degree, job.degree)
         each = (1.0 if self.dimensions == 2 else 2 + terms**2 / 20) + 0.3 * len(job.channels)
-        return float(1500 + len(self.points) * (0.15 + each * job.rows / self.rows))
+        return float(1500 + len(self.points) * (1e-3 + (0.15 + each) * job.rows / self.rows))
 
     def fit(self, job: Job, targets: Floats) -> Floats:
         """The exact results, a row for each target."""

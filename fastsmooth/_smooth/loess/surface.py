@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _AFFORDABLE_NS = {2: 1.5e8, 3: 4e8, 4: 1e9}  # For the exact fit at every point, by dimensions.
+_QUICK_NS = 2500  # For the exact fit at one point. In such small windows a grid saves nothing.
 
 
 class SurfaceSmoother(LocalSmoother):
@@ -33,7 +34,8 @@ class SurfaceSmoother(LocalSmoother):
         self.w = self.prior = w
         self._y, self._level = y, level_of(y, w)
         self._job = space.job(w, y - self._level, span, degree)
-        cheap = space.cost_ns(self._job) * len(space.points) < _AFFORDABLE_NS[space.dimensions]
+        affordable = _AFFORDABLE_NS[space.dimensions] / len(space.points)
+        cheap = space.cost_ns(self._job) < max(affordable, _QUICK_NS)
         self.grid = None if exact or cheap else InterpolationGrid(space, self._job)
 
     def _evaluate(

@@ -1,6 +1,7 @@
 """Fitting a table of columns: several predictors, or one predictor and varying terms."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from ..._data.sample import read_sample
 from ...kernels._jit import Floats
 from ...kernels._loess.search import best_span
 from ..options import Options
+from .pilot import span_if_rough
 from .result import Setup
-from .search import Maker, search_criterion, search_df
+from .search import Maker, Pilot, search_criterion, search_df
 from .smoother import LocalSmoother, scaled_weights
 from .space import Space
 from .surface import SurfaceFit, SurfaceSmoother
@@ -36,11 +38,15 @@ def fit_surface(x: Any, y: Any, weights: Any, options: Options) -> SurfaceFit:
     columns = np.vstack([sample.x, sample.others.T]).T
     _check_varied(columns, table)
     space, (w, weight_unit) = Space(columns, options.normalize), scaled_weights(sample.w)
+    terms = math.comb(space.dimensions + options.degree, options.degree)
     smoother, trials = _choose(
         lambda span: SurfaceSmoother(space, sample.y, w, span, options.degree, options.exact),
         sample.y,
-        math.comb(space.dimensions + options.degree, options.degree),
+        terms,
         options,
+        lambda kept: span_if_rough(
+            space, sample.y, w if kept is None else kept, options.degree, terms + 2
+        ),
     )
     setup = Setup(options, trials, weight_unit)
     return SurfaceFit(sample, smoother, setup, table)
@@ -70,14 +76,17 @@ def fit_varying(x: Any, y: Any, weights: Any, varying: Any, options: Options) ->
     return VaryingFit(sample, smoother, setup, table)
 
 
-def _choose(make: Maker, y: Floats, terms: int, options: Options) -> tuple[LocalSmoother, Any]:
+def _choose(
+    make: Maker, y: Floats, terms: int, options: Options, pilot: Pilot | None = None
+) -> tuple[LocalSmoother, Any]:
     """The smoother that the options ask for, and the trials of a search by a criterion."""
     if options.span is not None:
         return make(options.span), None
+    make = lru_cache(3)(make)  # The best trial is usually among the last.
     if options.df is not None:
         df = read_number(options.df, "df", min(terms, y.size), y.size)
         return make(best_span(search_df(make, y, terms, df))), None
-    trials = search_criterion(make, y, terms, options.criterion == "gcv", options.robust)
+    trials = search_criterion(make, y, terms, options.criterion == "gcv", options.robust, pilot)
     return make(best_span(trials)), trials
 
 

@@ -5,24 +5,23 @@ and each a, in that order. Its sums are local sums of the channels w D[a] D[b] a
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess.curve import nodes_for
 from ...kernels._loess.elimination import eliminate_each
 from ...kernels._loess.sums import local_sums
 from ...kernels._loess.tree import NODES, NODES_SQUARED, Tree, empty_tree, grow
-from ...kernels._loess.windows import merge_ties, window_of
-from .one_window import DesignRows, Solved, rows_of_window, solve_window
+from ...kernels._loess.windows import bandwidths_at, merge_ties, window_of
 from .smoother import LocalSmoother, level_of
+from .varying_runs import DesignRows, Solved, solution, solve_in_runs
 
 _SPANNED = 1e-10  # Normal equations cannot resolve a term of which less than this is left.
-_DOUBTFUL = 1e-6  # With less than this left of any term, a window is checked against its rows.
-_SPOT_CHECKS = 8
-_AGREEMENT, _USABLE_AGREEMENT = 1e-9, 1e-6
-_MOST_DIRECT_WORK = 1e11  # Multiply-adds: about a minute.
+_DOUBTFUL = 1e-6  # With less than this left of any term, a window is solved in a better basis.
 _FLOATS_AT_ONCE = 1 << 20
 _SUM_OF_POWERS = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])  # Places in `careful.Results.sums`.
 
@@ -87,53 +86,32 @@ class VaryingSmoother(LocalSmoother):
         at_target = np.einsum(
             "tkia,ti->tka", change.reshape(targets.size, -1, powers, width), basis[:, :powers]
         )
-        shares = (at_target * inverses[:, :, None]).mT
-        solver = shares @ change
         with_y = local.sums[:, :width, 6 : 6 + powers].mT.reshape(targets.size, -1)
-        if with_variance:
-            form = solver @ self._grams(local.sums[:, pairs:], degrees) @ solver.mT
-        else:
-            form = shares @ at_target
-        unknown = change[:, :width, :width] * (inverses[:, :width, None] == 0)
-        solved = Solved(np.einsum("tak,tk->ta", solver, with_y), form, unknown)
+        noise = self._grams(local.sums[:, pairs:], degrees) if with_variance else None
+        solved = solution(change, inverses, at_target, with_y, noise)
         weak = (diagonals > 0) & ((inverses == 0) | (_DOUBTFUL * inverses * diagonals > 1))
-        self._mend(solved, np.flatnonzero(weak.any(axis=1)), rows, targets, degrees)
+        if (some := np.flatnonzero(weak.any(axis=1))).size:
+            h = bandwidths_at(self._window, targets[some])
+            # A column that is constant in a window, as dummies often are, was rightly left out.
+            spanned = np.tile(self._is_constant(targets[some], h), powers) & (inverses[some] == 0)
+            doubtful = (weak[some] & ~spanned).any(axis=1)
+            for degree in np.unique(degrees[some[doubtful]]):
+                own = doubtful & (degrees[some] == degree)
+                which = some[own]
+                for run, better in solve_in_runs(rows, targets[which], h[own], degree, powers):
+                    for whole, part in zip(solved, better, strict=True):
+                        whole[which[run]] = part
         return solved
 
-    def _mend(
-        self, solved: Solved, doubtful: Ints, rows: DesignRows, targets: Floats, degrees: Floats
-    ) -> None:
-        """Solve the doubtful windows from their rows, if a spot check shows that it matters.
+    @cached_property
+    def _changes(self) -> Ints:
+        """How often each column of D has changed, up to each row."""
+        return np.cumsum(np.diff(self._design, axis=0, prepend=0) != 0, axis=0)
 
-        Mostly it does not: a dummy that is constant in a window leaves a term exactly spanned.
-        """
-
-        def replace(t: int) -> float:
-            """Returns the largest relative change of a reach, which does not depend on y."""
-            better = solve_window(rows, self._window, targets[t], int(degrees[t]))
-            if better is None:
-                return 0.0
-            design = rows.design[rows_of_window(rows.x, self._window, targets[t])[0]]
-            old, new = (
-                ((design @ form) * design).sum(axis=1) for form in (solved.form[t], better.form)
-            )
-            for all_targets, value in zip(solved, better, strict=True):
-                all_targets[t] = value
-            return float(np.median(np.abs(old - new) / np.maximum(new, 1e-300)))
-
-        checked = doubtful[:: 1 + doubtful.size // _SPOT_CHECKS]
-        change = max(map(replace, checked), default=0.0)
-        terms = rows.design.shape[1] * (self.degree + 1)
-        each = 1e5 + self.rows * min(self.span, 1) * (terms + 10) ** 2
-        if each * self.rows * doubtful.size / targets.size < _MOST_DIRECT_WORK:
-            for t in doubtful if change > _AGREEMENT else ():
-                replace(t)
-        elif change > _USABLE_AGREEMENT:
-            raise ValueError(
-                "varying has a column that, within a window, is ruled by an outlier or nearly "
-                "repeats the others or a polynomial in x, and there are too many rows to resolve "
-                "that; remove the outlier, or take logarithms or differences."
-            )
+    def _is_constant(self, targets: Floats, h: Floats) -> NDArray[np.bool_]:
+        """Whether each column of D is so in each window."""
+        first, end = self._x.searchsorted(targets - h), self._x.searchsorted(targets + h, "right")
+        return np.asarray(self._changes[np.minimum(first, end - 1)] == self._changes[end - 1])
 
     def _in_parts(self, y: Floats, x: Floats, v: Floats | None) -> Iterator[tuple[Ints, Solved]]:
         """Some of the places in `x` at a time, each with its solution."""
@@ -154,7 +132,7 @@ class VaryingSmoother(LocalSmoother):
         for places, solved in self._in_parts(y - level, x, v):
             d = design[places]
             out[0, places] = level + np.einsum("ta,ta->t", d, solved.coefficients)
-            out[1, places] = np.maximum(np.einsum("ta,tab,tb->t", d, solved.form, d), 0)
+            out[1, places] = solved.forms(d[:, :, None])[:, 0]
         return out
 
     def smooth(self, y: Floats) -> Floats:
@@ -177,7 +155,7 @@ class VaryingSmoother(LocalSmoother):
             y - level, x, self._noise_shares() if variance else None
         ):
             if variance:
-                values = np.maximum(np.einsum("tab,ab->ta", back @ solved.form, back), 0)
+                values = solved.forms(back.T)
             else:
                 values = solved.coefficients @ back.T + level * back[:, 0]
             missed = np.abs(solved.unknown @ back.T) > 1e-6 * np.abs(back).max(axis=1)
