@@ -8,6 +8,11 @@ from ..job import OURS, Job, Python, R
 
 LARGE = 100_000, 1_000_000
 SECTION = "Local regression"
+COLUMNS = {
+    "noise": lambda x: np.random.default_rng(1).standard_normal(x.size),
+    "a before-and-after dummy": lambda x: 1.0 * (x > 0.5),
+    "a smooth trend": np.exp,
+}
 
 
 def sample(n, layout="uniform", shuffled=False):
@@ -24,6 +29,33 @@ def plane(n):
     rng = np.random.default_rng(0)
     x = rng.random((n, 2))
     return {"x": x, "y": np.sin(6 * x[:, 0]) * np.cos(4 * x[:, 1]) + 0.3 * rng.standard_normal(n)}
+
+
+def four_normals(n):
+    rng = np.random.default_rng(1)
+    x = rng.standard_normal((n, 4))
+    return {"x": x, "y": np.sin(x).sum(axis=1) + 0.3 * rng.standard_normal(n)}
+
+
+def terrain(n):
+    """A square grid of heights whose spectrum falls as a power, as real ground's does."""
+    side = round(n**0.5)
+    waves = np.fft.fft2(np.random.default_rng(0).standard_normal((side, side)))
+    frequency = np.maximum(np.hypot(*np.meshgrid(*[np.fft.fftfreq(side)] * 2)), 1 / side)
+    heights = np.fft.ifft2(waves * frequency**-1.75).real
+    return {"x": np.indices((side, side), float).reshape(2, -1).T, "y": heights.ravel()}
+
+
+def with_column(n, column):
+    d = sample(n)
+    return d | {"z": COLUMNS[column](d["x"])}
+
+
+def gappy(series):
+    """Series of 200 values, each without its own fifth of them."""
+    rng, x = np.random.default_rng(0), np.arange(200.0)
+    y = np.sin(x / 20)[:, None] + 0.3 * rng.standard_normal((200, series))
+    return {"x": x, "y": np.where(rng.random(y.shape) < 0.2, np.nan, y)}
 
 
 def some_rows(count, d):
@@ -63,6 +95,14 @@ def with_errors(d, **options):
     return fs.loess(d["x"], d["y"], **options).se()
 
 
+def warmed(d):
+    import fastsmooth as fs
+
+    fit = fs.loess(d["x"], d["y"], span=0.3)
+    fit.se(0.5)
+    return fit, d["x"]
+
+
 def fastlowess(d, span, robust=0, **options):
     from fastlowess import Lowess
 
@@ -74,7 +114,7 @@ def fastloess(d, span, degree, robust=0, **options):
     from fastloess import Loess
 
     options |= {"boundary_policy": "noboundary", "scaling_method": "mar"}
-    options |= {"degree": ("constant", "linear", "quadratic")[degree], "dimensions": d["x"].ndim}
+    options |= {"degree": ("constant", "linear", "quadratic")[degree], "dimensions": d["x"][0].size}
     return Loess(span, iterations=robust, **options).fit(d["x"].ravel(), d["y"]).y
 
 
@@ -195,5 +235,43 @@ JOBS += [
 JOBS += [
     alone("Span chosen by LOOCV", (1_000, *LARGE), ours),
     alone("Standard error at every row", LARGE, partial(with_errors, span=0.3)),
+    alone("The same for white noise", LARGE, partial(with_errors, span=0.3, noise="white")),
+    Job(
+        SECTION,
+        "Later standard errors at every row",
+        LARGE,
+        sample,
+        {OURS: Python(lambda both: both[0].se(both[1]), warmed)},
+        detailed=False,
+    ),
     alone("Ten million rows, 3 robust passes", (10_000_000,), partial(ours, span=0.3, robust=3)),
+]
+JOBS += [
+    alone(
+        f"Varying with {name}",
+        (10_000, 100_000),
+        lambda d: ours(d, span=0.3, varying=d["z"]),
+        partial(with_column, column=name),
+    )
+    for name in COLUMNS
+]
+JOBS += [
+    alone("Terrain, automatic span", (139_129, 556_516), ours, terrain),
+    alone(
+        "Terrain, at that span",
+        (139_129, 556_516),
+        lambda d: ours(d, span=14 / d["y"].size),
+        terrain,
+    ),
+    job(
+        "Four normal predictors, span 0.75",
+        (256_000,),
+        {"R loess": r_loess(0.75, 2)},
+        four_normals,
+        40,
+        span=0.75,
+        degree=2,
+    ),
+    alone("Gappy series, 3 robust passes", (5_000,), partial(ours, span=0.3, robust=3), gappy),
+    alone("Gappy series, automatic spans", (5_000,), ours, gappy),
 ]

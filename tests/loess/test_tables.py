@@ -1,5 +1,7 @@
 """Local regression on several predictors, and with varying coefficients."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,6 +167,21 @@ def test_a_rough_surface_gets_the_span_of_a_whole_sweep():
     expected = direct_fits(x, y, np.ones(6000), x[::400], fit.span, 2)
     assert_allclose(fit.fitted[::400], expected, atol=1e-10)
     assert loess(x, x[:, 0] ** 3 + rng.standard_normal(6000)).span > 0.3
+
+
+@pytest.mark.parametrize(("dimensions", "degree"), [(3, 2), (4, 2), (3, 1)])
+def test_a_sketch_stands_in_for_many_points(dimensions, degree):
+    rng = np.random.default_rng(0)
+    x, w = rng.random((60_000, dimensions)), rng.uniform(0.5, 2, 60_000)
+    y = np.sin(7 * x[:, 0]) * np.cos(5 * x[:, 1]) + 9 * x[:, 2] ** degree
+    y += 0.2 * rng.standard_normal(60_000)
+    fit = loess(x, y, span=0.6, degree=degree, weights=w)
+    assert fit._last.grid.fitter is not fit._last.space
+    rows = smoother_matrix(x, w, x[:12], 0.6, degree)
+    assert np.abs(fit.fitted[:12] - rows @ y).max() < min(fit.interpolation_error, 0.03)
+    assert_allclose(fit.se(x[:12]), fit.sigma * np.sqrt(rows**2 @ (1 / w)), rtol=0.15)
+    assert_allclose(fit(x[:12], deriv=1)[:, 2], 9 * degree * x[:12, 2] ** (degree - 1), atol=0.5)
+    assert_array_equal(pickle.loads(pickle.dumps(fit))(x[:12]), fit(x[:12]))
 
 
 def test_a_coefficient_that_a_window_cannot_tell_is_nan_with_a_warning():

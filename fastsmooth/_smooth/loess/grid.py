@@ -2,6 +2,8 @@
 
 A cell is judged by the fourth differences of its nodes' fits and by exact fits at some of its
 points. One that holds fewer points than it would need nodes is left to exact fits altogether.
+
+With three or four predictors, a `Sketch` gives all those fits if it adds little to the error.
 """
 
 from copy import copy
@@ -14,6 +16,7 @@ import numpy as np
 from ...kernels._jit import Floats, Ints
 from ...kernels._loess.cells import NODES, Cells, interpolate
 from ...kernels._loess.direct import Job
+from .sketch import Sketch, fit_polynomial, polynomial_at, sketches
 from .space import FIT, REACH, Space
 
 # By dimensions: as a share of the surface's curvature, and for the reach as a share of itself.
@@ -21,6 +24,7 @@ _TOLERANCE = {2: 0.009, 3: 0.05, 4: 0.15}
 _REACH_TOLERANCE = {2: 0.05, 3: 0.05, 4: 0.2}
 _LOOSEST = 0.15
 _PILOT_POINTS = 48
+_SKETCH_MEAN, _SKETCH_MOST = 0.25, 1.5  # In tolerances. Interpolation alone has about 0.5 and 4.
 _CHECKS = 3  # In each cell.
 _UNSEEN = 5.0  # The largest error at any row is seldom over this many times the largest seen.
 _BUDGET_NS = 10_000  # For each row. Once it is spent, the tolerance grows with the overrun.
@@ -41,13 +45,16 @@ class InterpolationGrid:
     """Cells that suit one job. Later jobs reuse them, so that the surface is linear in y."""
 
     def __init__(self, space: Space, job: Job) -> None:
-        self._space = space
+        self._space, self._sketch_error = space, 0.0
+        self.fitter: Space | Sketch = space
         self._row_of: dict[bytes, int] = {}
         self._vertices = np.empty((0, space.dimensions))
         self.values = space.fit(job, self._vertices)  # The first job's, at the vertices.
         self._steps = np.array(list(product(np.linspace(0, 1, NODES), repeat=space.dimensions)))
         cells = self._refine(job)
-        self.error = _UNSEEN * max(cell.error for cell in cells if cell.axis < 0)
+        self.error = _UNSEEN * max(
+            self._sketch_error, *(cell.error for cell in cells if cell.axis < 0)
+        )
         gridded = [cell for cell in cells if cell.axis < 0 and cell.nodes is not None]
         for row, cell in enumerate(gridded):
             cell.child = row
@@ -66,7 +73,7 @@ class InterpolationGrid:
         return other
 
     def at_vertices(self, job: Job) -> Floats:
-        return self._space.fit(job, self._vertices)
+        return self.fitter.fit(job, self._vertices)
 
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """From a value at each vertex; NaN at points that need an exact fit."""
@@ -79,22 +86,31 @@ class InterpolationGrid:
         fresh = np.empty((len(self._row_of) - known, points.shape[1]))
         fresh[rows[rows >= known] - known] = points[rows >= known]
         self._vertices = np.concatenate([self._vertices, fresh])
-        self.values = np.concatenate([self.values, self._space.fit(job, fresh)])
+        self.values = np.concatenate([self.values, self.fitter.fit(job, fresh)])
         return rows
 
-    def _tolerance(self, job: Job) -> float:
-        """A share of how far the surface is from a quadratic, which any cell would reproduce."""
-        points = self._space.points[_spread_out(len(self._space.points), _PILOT_POINTS)]
-        rows = self._rows(job, points)
-        fits, linear = self.values[rows, FIT], np.column_stack([np.ones(len(points)), points])
-        a, b = np.triu_indices(linear.shape[1])
-        design = linear[:, a] * linear[:, b]
-        design /= np.maximum(np.abs(design).max(axis=0), 1e-300)
-        rest = np.abs(fits - design @ np.linalg.lstsq(design, fits)[0])
-        return float(_TOLERANCE[points.shape[1]] * rest.mean() + 1e-9 * np.abs(job.y).max())
+    def _pilot(self, job: Job) -> float:
+        """Choose the fitter, and return the tolerance.
+
+        That is a share of how far the surface is from a quadratic, which any cell would reproduce.
+        """
+        space = self._space
+        points = space.points[_spread_out(len(space.points), _PILOT_POINTS)]
+        fits = space.fit(job, points)[:, FIT]
+        rest = fits - polynomial_at(fit_polynomial(points, fits, np.ones(fits.size), 2), points)[0]
+        tolerance = _TOLERANCE[space.dimensions] * np.abs(rest).mean() + 1e-9 * np.abs(job.y).max()
+        for sketch in sketches(space, job, points) if space.dimensions > 2 else ():
+            errors = np.abs(sketch.fit(job, points)[:, FIT] - fits)
+            if (
+                errors.mean() <= _SKETCH_MEAN * tolerance
+                and errors.max() <= _SKETCH_MOST * tolerance
+            ):
+                self.fitter, self._sketch_error = sketch, errors.max()
+                break
+        return float(tolerance)
 
     def _refine(self, job: Job) -> list[_Cell]:
-        space, tolerance = self._space, self._tolerance(job)
+        space, tolerance = self._space, self._pilot(job)
         columns = space.points.T.copy()
         cells = [_Cell(columns.min(axis=1), columns.max(axis=1), np.arange(len(space.points)))]
         waiting, exact, loosest = cells[:], 0, _LOOSEST / _TOLERANCE[space.dimensions]
@@ -105,7 +121,7 @@ class InterpolationGrid:
                 cell.axis = _axis_of_a_long_tail(cell, space.points)
             unsure = [cell for cell in waiting if cell.axis < 0]
             if unsure:
-                spent = (len(self._vertices) + exact) * space.cost_ns(job) / space.rows
+                spent = (len(self._vertices) + exact) * self.fitter.cost_ns(job) / space.rows
                 allowed = np.clip((spent / _BUDGET_NS) ** 2, 1, loosest)
                 for cell, excess, axis in zip(
                     unsure, *self._judge(job, unsure, tolerance), strict=True

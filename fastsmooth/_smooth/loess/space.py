@@ -1,6 +1,8 @@
 """The rows of several predictors: scaled, merged where equal, and ordered for exact local fits."""
 
 import math
+from copy import copy
+from typing import Self
 
 import numpy as np
 
@@ -50,6 +52,15 @@ def _in_tiles(columns: Floats, order: Ints) -> Ints:
     return np.concatenate([_in_tiles(columns[1:], s[np.argsort(columns[0][s])]) for s in slabs])
 
 
+def _arranged(columns: Floats) -> tuple[Ints, Ints]:
+    """A row for each distinct point, with neighbours together, and each row's place among those."""
+    rows, point_of_row = _distinct(columns)
+    rows = _in_tiles(columns[1:], rows)
+    group = np.empty(rows.size, np.int64)
+    group[rows if point_of_row is None else point_of_row[rows]] = np.arange(rows.size)
+    return rows, group if point_of_row is None else group[point_of_row]
+
+
 class Space:
     """All that depends on the predictors alone, given as a column each."""
 
@@ -61,15 +72,20 @@ class Space:
         columns = np.array([(x[:, k] - c) / self.spread[k] for k, c in enumerate(self.centre)])
         if not np.abs(columns).max() < 1e140:
             raise ValueError("x has values over 1e140 times its usual spread; remove those rows.")
-        rows, point_of_row = _distinct(columns)
-        rows = _in_tiles(columns[1:], rows)
-        self.group = np.empty(rows.size, np.int64)  # Of each row.
-        self.group[rows if point_of_row is None else point_of_row[rows]] = np.arange(rows.size)
-        if point_of_row is not None:
-            self.group = self.group[point_of_row]
+        rows, self.group = _arranged(columns)  # The point of each row.
         self.points = np.column_stack([column[rows] for column in columns])
         self.counts = np.bincount(self.group).astype(np.float64)
         self._cloud = make_cloud(self.points, self.counts)
+
+    def binned(self, side: float) -> Self:
+        """The mean point of each cube of a lattice. `totals` then takes a value for each point."""
+        bins = copy(self)
+        bins.group = _arranged(np.floor(self.points.T.copy() / side))[1]
+        bins.counts = np.bincount(bins.group, self.counts).astype(np.float64)
+        sums = [np.bincount(bins.group, self.counts * column) for column in self.points.T]
+        bins.points = np.column_stack(sums) / bins.counts[:, None]
+        bins._cloud = make_cloud(bins.points, bins.counts)
+        return bins
 
     def place(self, x: Floats) -> Floats:
         """New points in the coordinates of `points`."""

@@ -55,7 +55,7 @@ class SurfaceSmoother(LocalSmoother):
             row[:] = self.grid.interpolate(np.log(values + 1e-300) if logs else values, points)
         out = np.exp(out) if logs else out
         uncovered = np.flatnonzero(np.isnan(out[0]))
-        out[:, uncovered] = self.space.fit(job, points[uncovered])[:, columns].T
+        out[:, uncovered] = self.grid.fitter.fit(job, points[uncovered])[:, columns].T
         return out.T
 
     def _own(self, points: Floats, columns: range, logs: bool = False) -> Floats:
