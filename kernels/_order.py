@@ -59,6 +59,12 @@ overload(_partition, strict=False)(
 
 
 @portable
+def ranked(values: Floats, place: int) -> float:
+    """`np.sort(values)[place]`."""
+    return float(_partition(values, place)[place])
+
+
+@portable
 def median(values: Floats) -> float:
     """Several times faster than `np.median`, which cannot use NumPy's vectorised selection."""
     middle = values.size // 2

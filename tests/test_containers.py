@@ -5,6 +5,7 @@ import decimal
 import re
 import subprocess
 import sys
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -220,6 +221,9 @@ BLOCKS = da.from_array(np.cos(np.arange(2 * ROWS)).reshape(ROWS, 2), chunks=(ROW
 CALLS = {
     "spline": one_series(fs.spline),
     "loess": one_series(fs.loess),
+    "robust spline": one_series(partial(fs.spline, robust=2)),
+    "quantile": by_group(partial(fs.spline, quantile=0.7)),
+    "monotone": one_series(partial(fs.spline, monotone="increasing")),
     "spline by": by_group(fs.spline),
     "loess by": by_group(fs.loess),
     "spline of a frame": stacked(fs.spline, lambda y: table_of(a=y, b=y)),

@@ -115,6 +115,10 @@ MEETINGS = {
     "weights": lambda move: fs.loess(LONG.x, LONG.y, weights=move(LONG.z)),
     "by": lambda move: fs.spline(LONG.x, LONG.y, by=move(LONG.a)),
     "frame by": lambda move: fs.spline(LONG.x, LONG.y, by=move(LONG[["a", "b"]])),
+    "quantiles": lambda move: fs.spline(move(LONG.x), LONG.y, quantile=[0.2, 0.8]),
+    "new by of quantiles": lambda move: fs.spline(LONG.x, LONG.y, by=LONG.a, quantile=[0.2, 0.8])(
+        LONG.x, by=move(LONG.a)
+    ),
     "xarray x": lambda move: fs.spline(move(LONG.x).to_xarray(), LONG.y),
     "frame y": lambda move: fs.spline(pd.Series(T), move(Y)),
     "rows of y": lambda move: fs.spline(pd.Series(T), move(Y).T, axis=1),

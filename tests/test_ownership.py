@@ -80,6 +80,14 @@ class Data:
 
 RESULTS = {
     "spline": (lambda d: fs.spline(d.x, d.y, weights=d.w), of_curve),
+    "robust spline": (lambda d: fs.spline(d.x, d.y, weights=d.w, robust=2), of_curve),
+    "periodic": (lambda d: fs.spline(d.x, d.y, weights=d.w, period=0.3), of_curve),
+    "monotone": (lambda d: fs.spline(d.x, d.y, weights=d.w, monotone="decreasing"), of_curve),
+    "quantiles": (
+        lambda d: fs.spline(d.x, d.y, weights=d.w, quantile=d.each),
+        lambda fits: [fits.quantile, fits.fitted, fits.residuals, *fits.band()],
+    ),
+    "shapes at lam": (lambda d: fs.spline(d.x, d.many, lam=d.each, period=2, robust=1), of_curves),
     "loess": (lambda d: fs.loess(d.x, d.y, weights=d.w), of_curve),
     "robust loess": (lambda d: fs.loess(d.x, d.y, robust=2), of_curve),
     "surface": (lambda d: fs.loess(d.two, d.y, weights=d.w), of_curve),

@@ -98,10 +98,28 @@ def plot_curve(
     draw_data(ax, sample.axis, sample.x, sample.y)
     if limits is not None:
         # A prediction band covers most of the data, which must show through it.
-        fill, edge = (0.25, 0.0) if kind == "confidence" else (0.08, 0.8)
+        fill, edge = (0.08, 0.8) if kind == "prediction" else (0.25, 0.0)
         colours: Any = {"facecolor": (CURVE_COLOUR, fill), "edgecolor": (CURVE_COLOUR, edge)}
         ax.fill_between(shown, *limits, linewidth=0.8, zorder=2, **colours)
     ax.plot(shown, curve, color=CURVE_COLOUR, linewidth=1.8, label=f"df {df:.3g}")
+    label_x(ax, sample.axis, sample.names[0])
+    ax.set_ylabel(literal(sample.names[1]))
+    return ax
+
+
+def plot_levels(
+    ax: Axes | None, sample: Sample, points: Floats, curves: Floats, levels: Floats, limits: Any
+) -> Axes:
+    """The data, and at `points` a column of `curves` and of any `limits` for each quantile."""
+    ax, shown = axes_or_new(ax), for_display(sample.axis, points)
+    draw_data(ax, sample.axis, sample.x, sample.y)
+    colours = plt.get_cmap("plasma")(np.linspace(0.8, 0.1, levels.size))
+    for at, colour in zip(np.argsort(-levels), colours, strict=True):
+        if limits is not None:
+            lower, upper = (limit[:, at] for limit in limits)
+            ax.fill_between(shown, lower, upper, color=colour, alpha=0.2, linewidth=0, zorder=2)
+        ax.plot(shown, curves[:, at], color=colour, linewidth=1.8, label=f"{levels[at]:g}")
+    ax.legend(title="quantile", frameon=False)
     label_x(ax, sample.axis, sample.names[0])
     ax.set_ylabel(literal(sample.names[1]))
     return ax

@@ -10,7 +10,7 @@ from .._data.labels import check_aligned
 from .._data.sample import Sample
 from ..kernels._jit import Floats
 from ..kernels._queries import for_one_series
-from .bands import BandRequest, read_band
+from .bands import BandRequest
 from .noise.inference import Inference
 from .noise.report import Noise
 
@@ -87,6 +87,9 @@ class Fit(Inference):
             )
         return ends
 
+    def _drawn_x(self) -> Floats:
+        return self._sample.x
+
     def _left_out_points(self) -> Floats:
         assert self._sample.left_out is not None
         return self._sample.left_out.x
@@ -152,13 +155,14 @@ class Fit(Inference):
         weights: Any = None,
         deriv: int = 0,
     ) -> tuple[Any, Any]:
-        """Pointwise lower and upper limits at `x_new` (by default, at each row).
+        """Lower and upper limits at `x_new` (by default, at each row).
 
-        `kind="confidence"` bounds the curve, or its derivative of order `deriv`.
+        `kind="confidence"` bounds the curve, or its derivative of order `deriv`, at each point.
+        `kind="simultaneous"` bounds the whole of it at once, over the range of the data.
         `kind="prediction"` bounds a new observation, of the given `weights` or else of the mean
         weight of the fitted rows.
         """
-        request = read_band(level, kind, weights, self._read_error_deriv(deriv))
+        request = self._read_band(level, kind, weights, deriv)
         if weights is not None:
             check_aligned(x_new=x_new, weights=weights)
         points, shape = self._read_points(x_new)
@@ -168,12 +172,19 @@ class Fit(Inference):
     def _limits(
         self, request: BandRequest, points: Floats, errors: Floats, shape: tuple[int, ...]
     ) -> tuple[Any, Any]:
+        if request.kind == "simultaneous" and points.ndim > 1:
+            raise ValueError('kind="simultaneous" takes one predictor; pass kind="confidence".')
         centre = _where_known(self._curve, points, request.deriv).reshape(shape)
         errors = errors.reshape(shape)
         if request.kind == "prediction":
             noise_sd = _where_known(self._noise_sd, points).reshape(shape)
             errors = request.with_noise(errors, noise_sd, self._sample.mean_weight)
-        return request.limits(centre, errors, self._residual_df[0])
+        half_width = self._critical_values(request)[0] * errors
+        return centre - half_width, centre + half_width
+
+    def _drawn_band(self, grid: Floats, level: float, kind: str) -> tuple[Any, Any]:
+        request = self._read_band(level, kind)
+        return self._limits(request, grid, self._standard_error(grid, 0), grid.shape)
 
     def plot(
         self, ax: "Axes | None" = None, level: float | None = 0.95, kind: str = "confidence"
@@ -181,10 +192,9 @@ class Fit(Inference):
         """Draw the data, the curve and its band (none if `level` is None). Needs matplotlib."""
         from .._plots.curve import curve_points, plot_curve
 
-        request = read_band(0.5 if level is None else level, kind)
-        grid, limits = curve_points(self._sample.x, self.df), None
-        if level is not None:
-            limits = self._limits(request, grid, self._standard_error(grid, 0), grid.shape)
+        self._read_band(0.5, kind)
+        grid = curve_points(self._drawn_x(), self.df)
+        limits = None if level is None else self._drawn_band(grid, level, kind)
         return plot_curve(ax, self._sample, grid, self._curve(grid, 0), limits, kind, self.df)
 
     def plot_path(self, ax: "Axes | None" = None) -> "Axes":

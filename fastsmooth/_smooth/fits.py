@@ -1,5 +1,6 @@
 """What the result of smoothing many series offers, whichever the smoother."""
 
+import sys
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -14,12 +15,12 @@ from .._data.inputs import as_column, check_choice
 from .._data.labels import check_aligned
 from ..kernels._jit import Floats
 from ..kernels._queries import Queries
-from .bands import read_band
 from .fit import Fit
 from .noise.inference import Inference
 from .noise.report import Noise
 
 _MOST_NAMED = 5
+_PACKAGE = __name__.partition(".")[0] + "."
 
 
 def report_unusable(batch: Batch, unusable: NDArray[np.bool_], cause: str) -> None:
@@ -30,7 +31,10 @@ def report_unusable(batch: Batch, unusable: NDArray[np.bool_], cause: str) -> No
     names += f" and {which.size - _MOST_NAMED} more" if which.size > _MOST_NAMED else ""
     if unusable.all() and not batch.may_be_unusable:
         raise ValueError(f"No series can be fitted: each has {cause}. Check x, y and the weights.")
-    warnings.warn(f"The results are NaN for series {names}, with {cause}.", RuntimeWarning, 5)
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals["__name__"].startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(f"The results are NaN for series {names}, with {cause}.", RuntimeWarning, level)
 
 
 class Fits(Inference):
@@ -115,8 +119,8 @@ class Fits(Inference):
         weights: Any = None,
         deriv: int = 0,
     ) -> tuple[Any, Any]:
-        """Pointwise lower and upper limits, laid out as the curves' values are. See `Fit.band`."""
-        request = read_band(level, kind, weights, self._read_error_deriv(deriv))
+        """Lower and upper limits, laid out as the curves' values are. See `Fit.band`."""
+        request = self._read_band(level, kind, weights, deriv)
 
         def at_each_point(values: Any) -> Floats:
             return self._answer(x_new, by, lambda queries: values.repeat(np.diff(queries.bounds)))
@@ -125,7 +129,7 @@ class Fits(Inference):
         if kind == "prediction":
             noise_sd = self._answer(x_new, by, self._noise_sds)
             errors = request.with_noise(errors, noise_sd, at_each_point(self._mean_weight))
-        half_width = errors * at_each_point(request.quantile(self._residual_df))
+        half_width = errors * at_each_point(self._critical_values(request))
         return centre - half_width, centre + half_width
 
     @property

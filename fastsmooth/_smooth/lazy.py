@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
@@ -12,12 +13,21 @@ from .._data.chunks import read_for_blocks
 from .._data.columns import snapshot
 from .._data.labels import labels_of, series_labels_of
 from .._data.stack import read_stack
-from .bands import read_band
+from .bands import KINDS, read_band
 from .options import Options
 
-_PER_ROW = "fitted", "residuals", "leverage"
+_PER_ROW = "fitted", "residuals", "leverage", "robustness_weights"
 _PER_SERIES = "df", "loocv", "gcv", "sigma", "n", "lam", "span"
 _FLOATS = np.empty(0)
+
+
+class LazyNoise(NamedTuple):
+    """Like `Noise`, with Dask arrays."""
+
+    kind: Any
+    correlation: Any
+    unequal: Any
+    sd: Callable[[Any], Any]
 
 
 class LazyFits:
@@ -50,11 +60,23 @@ class LazyFits:
         if name in _PER_ROW:
             return self._relabel(self._fits.map_blocks(getattr, name, meta=_FLOATS))
         if name in _PER_SERIES:
-            values = self._fits.map_blocks(
-                _per_series, name, self._along, chunks=self._with_points(1), meta=_FLOATS
-            )
-            return self._relabel_series(values.squeeze(self._along))
+            return self._for_each_series(name)
         raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+
+    def _for_each_series(self, name: str, dtype: Any = float) -> Any:
+        take = partial(_per_series, name, self._along, dtype)
+        values = self._fits.map_blocks(take, chunks=self._with_points(1), meta=np.empty(0, dtype))
+        return self._relabel_series(values.squeeze(self._along))
+
+    @property
+    def noise(self) -> "LazyNoise":
+        """What is found of each series' noise: its `kind`, `correlation`, and `sd(x_new)`."""
+        return LazyNoise(
+            self._for_each_series("noise.kind", "U10"),
+            self._for_each_series("noise.correlation"),
+            self._for_each_series("noise.unequal", bool),
+            partial(self._at_points, "noise.sd"),
+        )
 
     def __call__(self, x_new: Any, deriv: int = 0) -> Any:
         """Every curve at the column of points `x_new`, which takes the place of y's `axis`."""
@@ -67,8 +89,8 @@ class LazyFits:
     def band(
         self, x_new: Any, level: float = 0.95, kind: str = "confidence", *, deriv: int = 0
     ) -> tuple[Any, Any]:
-        """Pointwise lower and upper limits, laid out as the curves' values are."""
-        read_band(level, kind, deriv=deriv)
+        """Lower and upper limits, laid out as the curves' values are."""
+        read_band(level, kind, deriv=deriv, kinds=KINDS)
         both = self._at_points("band", x_new, width=2, level=level, kind=kind, deriv=deriv)
         before, count = (slice(None),) * self._along, len(x_new)
         return both[*before, :count], both[*before, count:]
@@ -103,10 +125,10 @@ def _fit_block(
     return many(stack)
 
 
-def _per_series(fits: Any, name: str, along: int) -> Any:
-    return np.expand_dims(getattr(fits, name), along).astype(np.float64)
+def _per_series(name: str, along: int, dtype: Any, fits: Any) -> Any:
+    return np.expand_dims(attrgetter(name)(fits), along).astype(dtype)
 
 
 def _call(method: str, points: Any, options: dict[str, Any], along: int, fits: Any) -> Any:
-    values = getattr(fits, method)(points, **options)
+    values = attrgetter(method)(fits)(points, **options)
     return np.concatenate(values, along) if isinstance(values, tuple) else values

@@ -40,6 +40,9 @@ class Options(NamedTuple):
     criterion: str | None = None
     degree: int = 2
     robust: int = 0
+    quantile: float | None = None
+    period: Any = None
+    monotone: str | None = None
     noise: str = "auto"
     shared: bool = False
     normalize: bool = True
@@ -80,6 +83,13 @@ def _read_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
+def _read_level(value: Any, name: str) -> float:
+    level = read_number(value, name)
+    if not 0 < level < 1:
+        raise ValueError(f"{name} is {level:g}; pass a share between 0 and 1, such as 0.9.")
+    return level
+
+
 def _keep_length(value: Any, name: str) -> Any:
     if np.ndim(value):
         raise TypeError(f"{name} has shape {np.shape(value)}; pass one length along x.")
@@ -100,8 +110,13 @@ _NOISE = _Rule(partial(_read_choice, ("auto", "white", "correlated")), _ONE_PRED
 _RULES = {
     "spline": {
         "lam": _Rule(partial(read_number, low=0), for_each_series=True),
+        "cutoff": _Rule(_keep_length, _WHOLE_SERIES),
         "df": _Rule(partial(read_number, low=2)),
         "criterion": _Rule(partial(_read_choice, ("loocv", "gcv", "reml"))),
+        "robust": _Rule(_read_passes, _WHOLE_SERIES),
+        "quantile": _Rule(_read_level, _WHOLE_SERIES),
+        "period": _Rule(_keep_length, _WHOLE_SERIES),
+        "monotone": _Rule(partial(_read_choice, ("increasing", "decreasing")), (Route.ONE,)),
         "noise": _NOISE,
         "shared": _Rule(_read_flag, _IN_ONE_PIECE),
     },
@@ -119,6 +134,12 @@ _RULES = {
     },
 }
 _SMOOTHNESS = "lam", "span", "cutoff", "window", "df", "criterion"
+_CLASHES = {
+    ("robust", "quantile"): "a quantile curve resists outliers already",
+    ("monotone", "period"): "only a constant would be both",
+    ("monotone", "robust"): "a monotone spline is fitted by least squares",
+    ("monotone", "quantile"): "a monotone spline is fitted by least squares",
+}
 _DEFAULTS = Options._field_defaults
 
 
@@ -138,12 +159,23 @@ def read_options(smoother: str, route: Route, given: dict[str, Any]) -> Options:
         if route not in rule.routes and checked[name] not in (_DEFAULTS[name], *rule.harmless):
             others = " or ".join(other.value for other in rule.routes[:2])
             raise ValueError(f"{name} does not take {route.value}; it takes {others}.")
+    if len(checked) > 1:
+        _check_together(checked)
     noise = checked.get("noise", "auto")
     if noise == "auto" and ("criterion" in checked or route is Route.TABLE):
         noise = checked["noise"] = "white"
     if not smoothness:
         checked["criterion"], checked["guarded"] = "loocv", noise != "white"
     return Options(**checked)
+
+
+def _check_together(checked: dict[str, Any]) -> None:
+    chosen = {name for name, value in checked.items() if value is not _DEFAULTS[name]}
+    for pair, reason in _CLASHES.items():
+        if chosen.issuperset(pair):
+            raise ValueError(f"{pair[0]} does not take {pair[1]}, as {reason}; leave one out.")
+    if "period" in chosen and checked.get("criterion") == "reml":
+        raise ValueError('period does not take criterion="reml"; pass "loocv" or "gcv".')
 
 
 def _check_each(rule: _Rule, values: Any, name: str) -> None:

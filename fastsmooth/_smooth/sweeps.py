@@ -1,6 +1,7 @@
 """Spline fits on demand, wherever the rows are. Searches and noise tests need no more."""
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -8,9 +9,9 @@ from .._data.batch import Batch
 from ..kernels._jit import Floats
 from ..kernels._noise.cells import CellLayout, sum_cells
 from ..kernels._spline.fit import begin_search, continue_search, solve, wanted_by
-from ..kernels._spline.path import Search
-from ..kernels._spline.series import SERIES, Rows, Series, survey
-from ..kernels._spline.sweep import FITTED, LEVERAGE, sweep
+from ..kernels._spline.path import PATH_DF, TARGET_DF, Search
+from ..kernels._spline.series import SERIES, Rows, Series, keep_units, survey
+from ..kernels._spline.sweep import DF, FITTED, LEVERAGE, sweep
 
 NO_WORK: Floats = np.empty(0)
 
@@ -26,6 +27,11 @@ class Sweeps:
     """The splines of some series. A series whose lam or first k is NaN is passed over."""
 
     series: Series
+    least_df = 2  # That of the smoothest fit.
+
+    def opened(self) -> "Sweeps":
+        """The same rows, with free ends. The tests of the noise are made for those."""
+        return self
 
     def totals(self, k: Floats, want: int) -> Floats:
         """`totals[series, lam, :]` at the flexibilities `k[series, lam]`."""
@@ -52,13 +58,22 @@ class Sweeps:
         if price is not None:
             series = series.copy()
             series["price"] = price
-        search, k = begin_search(series, goal, target)
+        if lift := (2 - self.least_df) * (goal == TARGET_DF):  # That search counts df from 2.
+            series = series.copy()
+            series["distinct"] += lift * (series["distinct"] > 1)
+        search, k = begin_search(series, goal, target + lift)
         if which is not None:
             k[~which] = np.nan
         first = first or self.first_round(k, want)
-        k = continue_search(search, series, k, first.totals)
-        while k.size:
-            k = continue_search(search, series, k, self.totals(k, want))
+        totals = first.totals
+        while True:
+            if lift:
+                totals[..., DF] += lift
+            if not (k := continue_search(search, series, k, totals)).size:
+                break
+            totals = self.totals(k, want)
+        if lift:
+            search.path[..., PATH_DF] -= lift
         return search, first
 
 
@@ -69,10 +84,48 @@ class MemorySweeps(Sweeps):
     def totals(self, k: Floats, want: int) -> Floats:
         return sweep(self.rows, self.series, k, want, NO_WORK, NO_WORK)
 
+    def opened(self) -> "MemorySweeps":
+        return self
+
+    def of(self, rows: Rows, series: Series) -> Self:
+        """The same kind of spline for other series, or other values at the same x."""
+        other = copy(self)
+        other.rows, other.series = rows, series
+        return other
+
+    def surveyed(self, rows: Rows, series: Series) -> Self:
+        """The same, where `series` has the units that lam is in, and the places of new rows."""
+        keep_units(new := survey(rows, series.copy()), series)
+        return self.of(rows, new)
+
+    def with_values(self, y: Floats) -> Self:
+        """The same x and weights with another y, which may be NaN in more rows."""
+        return self.surveyed(self.rows._replace(y=y), self.series)
+
+    def with_weights(self, y: Floats, w: Floats) -> Self:
+        """Likewise with weights in the layout of y, and in haste: these can be fitted at a given
+        lam, but not searched or scored, since the survey is the former one."""
+        series = self.series.copy()
+        series["w_first"], series["least_weight"] = series["y_first"], 0.0
+        return self.of(Rows(self.rows.x, y, w), series)
+
+    def weights(self) -> Floats:
+        """In the layout of y and the kernels' units; 0 where y is missing."""
+        series, w = self.series, self.rows.w
+        if w.size:
+            count = series["count"]
+            own = np.arange(count.sum()) + (series["w_first"] - series["y_first"]).repeat(count)
+            w = w[own] / np.where(series["used"], series["w_unit"], 1.0).repeat(count)
+        return np.where(np.isnan(self.rows.y), 0.0, w if w.size else 1.0)
+
+    def solve(self, lam: Floats, want: int, out: Floats) -> Floats:
+        """Fit each series at its lam, and return `totals[series, :]`."""
+        return solve(self.rows, self.series, lam, want, out, NO_WORK)
+
     def at_rows(self, lam: Floats, want: int = FITTED) -> Floats:
         """Values in the layout of y; unset in the rows of other series."""
         out = np.empty(self.rows.y.size)
-        solve(self.rows, self.series, lam, want, out, NO_WORK)
+        self.solve(lam, want, out)
         return out
 
     def cells(self, lam: Floats, layout: CellLayout, with_leverage: bool = False) -> Floats:

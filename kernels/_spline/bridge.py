@@ -90,17 +90,15 @@ def cross_rightward(left: Line, bridge: Bridge) -> Line:
 def cross_leftward(right: Line, bridge: Bridge) -> Line:
     """From the line that arrives at a run's last row, that which arrives at the row before."""
     (a00, a01, a10, a11, det_a, b0, b1), (behind, kink, jump), inner = bridge
-    weight, lag, spread, mean, trend = blur(right, behind, kink, jump, -behind)[0]
+    weight, lag, spread, mean, trend = blur(right, behind, kink, jump, 0.0 - behind)[0]
     # The line's two squares are two weighted equations in z0.
     r0, r1 = a00 + lag * a10, a01 + lag * a11
-    level, slope = mean - b0 - lag * b1, -trend - spread * b1
+    level, slope = mean - b0 - lag * b1, 0.0 - trend - spread * b1
     total = weight * r0 * r0 + spread * a10 * a10
-    if total < _NEGLIGIBLE:
-        return inner
-    inverse = 1.0 / total
+    inverse = if_positive(total - _NEGLIGIBLE, 1.0 / total, 0.0)
     share = weight * inverse * det_a
     beyond = (
-        total,
+        if_positive(inverse, total, 0.0),
         (weight * r0 * r1 + spread * a10 * a11) * inverse,
         share * spread * det_a,
         (weight * r0 * level + a10 * slope) * inverse,
@@ -114,7 +112,7 @@ def _swap(passage: Passage, covariance: Covariance) -> tuple[Passage, Covariance
     """Exchange value and slope in z1."""
     a00, a01, a10, a11, det_a, b0, b1 = passage
     c00, c01, c11, det_c = covariance
-    return (a10, a11, a00, a01, -det_a, b1, b0), (c11, c01, c00, det_c)
+    return (a10, a11, a00, a01, 0.0 - det_a, b1, b0), (c11, c01, c00, det_c)
 
 
 @step
@@ -122,7 +120,8 @@ def _add_noise(covariance: Covariance, variance: Real, v0: Real, v1: Real) -> Co
     """Add a random multiple of the vector v."""
     c00, c01, c11, det_c = covariance
     behind, kink, jump = as_noise(covariance)
-    across = if_positive(kink, jump, c00) * v1 * v1 + kink * (v0 - behind * v1) ** 2
+    arm = v0 - behind * v1
+    across = if_positive(kink, jump, c00) * v1 * v1 + kink * arm * arm
     return (
         c00 + variance * v0 * v0,
         c01 + variance * v0 * v1,
@@ -132,7 +131,7 @@ def _add_noise(covariance: Covariance, variance: Real, v0: Real, v1: Real) -> Co
 
 
 @step
-def _as_covariance(noise: Noise) -> Covariance:
+def as_covariance(noise: Noise) -> Covariance:
     behind, kink, jump = noise
     return jump + kink * behind * behind, kink * behind, kink, jump * kink
 
@@ -143,15 +142,15 @@ def compose(first: Bridge, second: Bridge) -> Bridge:
     (m00, m01, m10, m11, det_m, n0, n1), noise, inner = second
     # To the first run, the second's rows are one value, `lag` further on, and one slope.
     weight, lag, spread, mean, trend = inner
-    passage, covariance = lengthen(first[0], _as_covariance(first[1]), lag, weight, mean, 0.0)
+    passage, covariance = lengthen(first[0], as_covariance(first[1]), lag, weight, mean, 0.0)
     passage, covariance = _swap(passage, covariance)
-    slope = if_positive(spread, -trend / spread, 0.0)
+    slope = if_positive(spread, (0.0 - trend) / spread, 0.0)
     passage, covariance = lengthen(passage, covariance, 0.0, spread, slope, 0.0)
     (a00, a01, a10, a11, det_a, b0, b1), covariance = _swap(passage, covariance)
     # Step back by `lag`, and then pass through the second run.
     m01, m11 = m01 - lag * m00, m11 - lag * m10
     behind, kink, jump = as_noise(covariance)
-    covariance = _add_noise(_as_covariance(noise), jump, m00, m10)
+    covariance = _add_noise(as_covariance(noise), jump, m00, m10)
     covariance = _add_noise(covariance, kink, m00 * behind + m01, m10 * behind + m11)
     passage = (
         m00 * a00 + m01 * a10,

@@ -171,6 +171,22 @@ def survey(rows: Rows, series: Series) -> Series:
     return series
 
 
+@kernel
+def keep_units(series: Series, former: Series) -> None:
+    """Give surveyed series the units of x and weight of their `former` selves: lam carries over."""
+    for s in range(series.size):
+        one, old = series[s], former[s]
+        x_ratio, w_ratio = one["x_unit"] / old["x_unit"], one["w_unit"] / old["w_unit"]
+        one["x_unit"], one["w_unit"], one["x_before"] = (
+            old["x_unit"],
+            old["w_unit"],
+            old["x_before"],
+        )
+        one["weight"], one["least_weight"] = one["weight"] * w_ratio, one["least_weight"] * w_ratio
+        one["least_gap"] *= x_ratio
+        one["least_spacing"] *= x_ratio
+
+
 @portable
 def whole(rows: Rows) -> Series:
     """All of `rows` as one surveyed series."""

@@ -108,9 +108,7 @@ def _sweep_leftward(work: Floats, length: int, board: Floats, at: int, want: int
 
 
 @step
-def _write_tile(
-    series: Series, plan: Plan, tile: int, work: Floats, want: int, out: Floats
-) -> None:
+def write_tile(series: Series, plan: Plan, tile: int, work: Floats, want: int, out: Floats) -> None:
     width = 3 if want == DERIVATIVES else 1
     for lane in range(LANES):
         j = tile * LANES + lane
@@ -146,11 +144,11 @@ def _finish(
             _sweep_rightward(work, length, plan.board, at, want)
             _sweep_leftward(work, length, plan.board, at, want)
         if want >= FITTED:
-            _write_tile(series, plan, tile, work, want, out)
+            write_tile(series, plan, tile, work, want, out)
 
 
 @kernel
-def _add_up(plan: Plan) -> Floats:
+def add_up(plan: Plan) -> Floats:
     totals = np.zeros((plan.start.size - 1, plan.lams, TOTALS))
     for s in range(plan.start.size - 1):
         start, stop = plan.start[s], plan.start[s + 1]
@@ -170,7 +168,7 @@ def finish(rows: Rows, series: Series, plan: Plan, want: int, out: Floats, work:
     """Sweep each segment from the lines on the board, and return `totals[series, lam, :]`."""
     cost_ns = plan.rows * (1.5 + 2.0 * plan.lams)
     _finish(tile_count(plan), cost_ns, rows, series, plan, want, out, work)
-    return _add_up(plan)
+    return add_up(plan)
 
 
 @portable

@@ -1,7 +1,10 @@
-"""The variance of the curve at any x, in units of the noise variance at weight 1.
+"""The variance of the curve or a derivative at any x, in units of the noise variance at weight 1.
 
 It is the posterior variance of Wahba (1983): a new x is a row of weight 0, and the two lines that
 meet there give its precision. Only the segments that hold a point are swept again.
+
+The second derivative's is infinite. Its finite part is given instead: -k^2 times the information
+about a kink at x. That is all that depends on the weights.
 """
 
 from typing import Any
@@ -11,7 +14,7 @@ import numpy as np
 from .._jit import Floats, kernel, step
 from .._queries import Queries, series_of
 from .._threads import threaded
-from .line import EMPTY, advance, meet, observe
+from .line import EMPTY, Line, advance, meet, observe
 from .series import Rows, Series, scaled_row
 from .tiles import FLEXIBILITY, LEFT, LONGEST_SEGMENT, RIGHT, Plan, get_line, place
 
@@ -34,10 +37,28 @@ def _sweep_segment(rows: Rows, one: Any, plan: Plan, j: int, lines: Floats) -> N
     lines[count, 0], lines[count, 1], lines[count, 2] = left[:3]
 
 
+@step
+def variance_between(left: Line, right: Line, k: float, deriv: int) -> Any:
+    det, scale, _ = meet(left, right)
+    if deriv == 1:
+        scale = left[0] + right[0]
+    elif deriv == 2:
+        arms = left[1] * left[1] * right[2] + right[1] * right[1] * left[2]
+        scale = -k * k * (left[2] * right[2] * (left[0] + right[0]) + left[0] * right[0] * arms)
+    return scale / det
+
+
 @threaded
 @kernel
 def variances(
-    first: int, last: int, rows: Rows, series: Series, plan: Plan, queries: Queries, out: Floats
+    first: int,
+    last: int,
+    rows: Rows,
+    series: Series,
+    plan: Plan,
+    queries: Queries,
+    deriv: int,
+    out: Floats,
 ) -> None:
     """Answer each query in the kernels' units. The points of each series must be sorted."""
     lines, j, i = np.empty((LONGEST_SEGMENT + 1, 6)), -1, 0
@@ -69,5 +90,4 @@ def variances(
         if row < one["count"]:
             right = lines[i, 3], lines[i, 4], lines[i, 5], 0.0, 0.0
             right = advance(right, (x[row] - point) / one["x_unit"], k)[0]
-        det, scale, _ = meet(left, right)
-        out[item] = scale / det
+        out[item] = variance_between(left, right, k, deriv)

@@ -108,3 +108,18 @@ def test_many_series_map_over_blocks():
     with pytest.warns(RuntimeWarning, match=r"y\[2, :, 3\]"):
         df = fs.spline(x, da.from_array(y, blocks.chunks), axis=1, df=5).df.compute()
     assert np.array_equal(np.isnan(df), np.isnan(y[:, 0]))
+
+
+def test_lazy_series_report_their_noise():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 1500)
+    shocks = rng.standard_normal((1500, 3))
+    shocks[:, 1], shocks[:, 2] = (
+        np.convolve(shocks[:, 1], 0.7 ** np.arange(30), "same"),
+        x * shocks[:, 2],
+    )
+    y = np.sin(5 * x)[:, None] + 0.3 * shocks
+    lazy, eager = fs.spline(x, da.from_array(y, (1500, 2))).noise, fs.spline(x, y).noise
+    assert lazy.kind.compute().tolist() == eager.kind.tolist() == ["white", "correlated", "white"]
+    assert lazy.unequal.compute().tolist() == [False, False, True]
+    assert np.allclose(lazy.correlation, eager.correlation)
+    assert np.allclose(lazy.sd([0.2, 0.9]), eager.sd([0.2, 0.9]))

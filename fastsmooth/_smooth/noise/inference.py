@@ -9,6 +9,7 @@ from ..._data.inputs import check_choice
 from ...kernels._jit import Floats
 from ...kernels._noise.verdict import Findings
 from ...kernels._queries import Queries
+from ..bands import KINDS, BandRequest, read_band, tube_length
 from ..options import Options
 from ..parts import in_parts
 from ..sweeps import MemorySweeps, Sweeps
@@ -29,6 +30,7 @@ class Inference:
     _options: Options
     _findings: Findings | None = None  # If choosing the smoothness has found them already.
     _highest_error_deriv = 0  # The highest derivative that has a standard error.
+    _band_kinds: tuple[str, ...] = KINDS
     _bias_allowance = 1.0  # What a variance is multiplied by, where it is not the textbook's.
 
     def _sweeps(self) -> Sweeps:
@@ -112,6 +114,23 @@ class Inference:
     def _read_error_deriv(self, deriv: Any) -> int:
         check_choice(deriv, "deriv", range(self._highest_error_deriv + 1))
         return int(deriv)
+
+    def _read_band(self, level: Any, kind: Any, weights: Any = None, deriv: Any = 0) -> BandRequest:
+        return read_band(level, kind, weights, self._read_error_deriv(deriv), self._band_kinds)
+
+    def _tube_length(self, deriv: int) -> Floats:
+        return tube_length(self._options.degree, deriv, self._flat_df())
+
+    def _critical_values(self, request: BandRequest) -> Floats:
+        """How many standard errors each series' band reaches to either side."""
+        if request.kind != "simultaneous":
+            return np.asarray(request.quantile(self._residual_df))
+        values = request.whole_curve_quantile(self._residual_df, self._tube_length(request.deriv))
+        if self._options.criterion is None or request.deriv:
+            return values
+        # A chosen smoothness leaves some bias, and the whole curve is missed where that is largest.
+        allowance = np.sqrt(self._bias_allowance)
+        return np.asarray(values * self._unless_textbook(lambda: allowance, lambda _: 1.0))
 
     def _scaled(self, unit_errors: Floats, queries: Queries, deriv: int = 0) -> Floats:
         """From standard errors under noise of variance 1, those under the noise that was found."""

@@ -1,11 +1,28 @@
 """`spline`, the public function."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from ..._data.batch import Batch
+from ..._data.sample import Sample
 from ..options import Options
 from ..route import Solvers, smooth
+from .levels import QuantileFits
 from .many import SplineFits
+from .monotone import MonotoneFit
 from .one import SplineFit
+from .shaped import ShapedFit, ShapedFits, is_shaped
+
+
+def _fit_one(sample: Sample, options: Options) -> SplineFit:
+    kind = ShapedFit if is_shaped(options) else MonotoneFit if options.monotone else SplineFit
+    return kind(sample, options)
+
+
+def _fit_many(batch: Batch, options: Options) -> SplineFits:
+    return (ShapedFits if is_shaped(options) else SplineFits)(batch, options)
 
 
 def _fit_chunks(x: Any, y: Any, weights: Any, options: Options) -> Any:
@@ -14,7 +31,7 @@ def _fit_chunks(x: Any, y: Any, weights: Any, options: Options) -> Any:
     return ChunkedSplineFit(x, y, weights, options)
 
 
-_SOLVERS = Solvers("spline", SplineFit, SplineFits, _fit_chunks)
+_SOLVERS = Solvers("spline", _fit_one, _fit_many, _fit_chunks)
 
 
 def spline(
@@ -22,11 +39,16 @@ def spline(
     y: Any,
     *,
     lam: Any = None,
-    df: float | None = None,
+    df: Any = None,
+    cutoff: Any = None,
     criterion: str | None = None,
+    robust: int = 0,
+    quantile: Any = None,
+    period: Any = None,
+    monotone: str | None = None,
     noise: str = "auto",
     weights: Any = None,
-    axis: int | None = None,
+    axis: int | tuple[int, ...] | None = None,
     dim: Any = None,
     by: Any = None,
     shared: bool = False,
@@ -42,19 +64,36 @@ def spline(
         lam: From 0, which interpolates, to infinity, which gives the least-squares line. For many
             series it may be an array with a value for each.
         df: In place of `lam`, the trace of the smoother: from 2 to the number of distinct x.
-        criterion: In place of both, what chooses `lam`: "loocv", "gcv" or "reml". By default it is
-            LOOCV, unless the noise would mislead that.
+        cutoff: In place of `lam`, the period of the sine that keeps half its amplitude, in the
+            units of x. With dates, a duration or text such as "30D".
+        criterion: In place of those, what chooses `lam`: "loocv", "gcv" or "reml". By default it
+            is LOOCV, unless the noise would mislead that.
+        robust: The number of bisquare passes against outliers; 3 is usual.
+        quantile: A level between 0 and 1, for the curve with that share of the rows under it. The
+            check loss then takes the place of the squares. A list gives curves that do not cross.
+        period: The length along x after which the curve repeats, given as `cutoff` is.
+        monotone: "increasing" or "decreasing", for one series. The fit then has an `inverse`.
         noise: "auto" allows for noise that is plainly correlated or unequal, in the smoothness and
             the bands. "white" does not, nor does a named criterion. "correlated" gives the trend.
         weights: Inverse variances up to a factor, one for each x or for each value of y.
-        axis: The axis of y that runs along x; by default 0.
+        axis: The axis of y that runs along x; by default 0. Two or three, with a column of x for
+            each in a tuple, make a grid; `lam`, `df` or `cutoff` may then have a value for each.
         dim: The same by name, for an xarray DataArray. x may then be None, for its coordinate.
         by: A label for each row. The rows of each label are a series.
         shared: Whether many series get one `lam`, by their pooled criterion or their mean df.
 
     Returns:
         A `SplineFit` for one series and `SplineFits` for many. If y is a Dask array, a result
-        whose `fitted` is one too; a single series must then be sorted by x.
+        whose `fitted` is one too; a single series must then be sorted by x. For a list of
+        quantiles, `QuantileFits`; for a grid, a `GridFit`.
     """
     given = {"lam": lam, "df": df, "criterion": criterion, "noise": noise, "shared": shared}
-    return smooth(_SOLVERS, x, y, weights, axis, dim, by, **given)
+    given |= {"cutoff": cutoff, "robust": robust, "period": period, "monotone": monotone}
+    if isinstance(axis, tuple) or isinstance(dim, tuple):
+        from ..grid import fit_grid
+
+        return fit_grid(x, y, weights, axis, dim, by, given | {"quantile": quantile})
+    if quantile is not None and np.ndim(quantile):
+        fit = partial(smooth, _SOLVERS, x, y, weights, axis, dim, by, **given)
+        return QuantileFits(quantile, lambda level: fit(quantile=level))
+    return smooth(_SOLVERS, x, y, weights, axis, dim, by, quantile=quantile, **given)

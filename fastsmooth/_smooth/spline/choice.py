@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._data.batch import Batch
+from ..._data.inputs import Axis
 from ...kernels._jit import Floats
 from ...kernels._noise.verdict import Findings
 from ...kernels._spline.path import GCV, LOOCV, REML, TARGET_DF, Search, chosen_df
+from ...kernels._spline.pooling import covered_lengths
 from ...kernels._spline.series import to_kernel_lam
 from ..noise.sharing import may_follow_noise, overrules, survey_noise
 from ..options import Options
-from ..sweeps import Sweeps
+from ..sweeps import MemorySweeps, Sweeps
 
 _CRITERIA = {"loocv": LOOCV, "gcv": GCV, "reml": REML}
 
@@ -22,6 +25,7 @@ class Choice(NamedTuple):
     search: Search | None
     overruled: Any = np.False_  # Where Cp chose in LOOCV's place.
     findings: Findings | None = None  # Of the series whose noise had to be examined.
+    y_unit: float | None = None  # Of the search's scores, if not that of the first series.
 
 
 def goal_of(options: Options) -> tuple[int, float]:
@@ -37,6 +41,37 @@ def given_lam(units: Any, lam: Any) -> Choice:
         return Choice(np.array(to_kernel_lam(units, lam), ndmin=1), lam, None)
 
 
+def lam_of_cutoff(sweeps: MemorySweeps, cutoff: float) -> Floats:
+    """For each series, the lam in the user's units at which a sine of this period is halved.
+
+    It is exact for even x and equal weights. Gaps that no such sine bridges do not count.
+    """
+    series, widest = sweeps.series, cutoff / 2
+    length = covered_lengths(sweeps.rows, series, widest)
+    with np.errstate(all="ignore"):
+        spacing = length / (series["distinct"] - 1)
+        turn = spacing / cutoff
+        discrete = (2 + np.cos(2 * np.pi * turn)) / 3 / np.sinc(turn) ** 4
+        density = series["w_sum"] / series["distinct"] / spacing
+        return np.asarray(density * np.float64(cutoff / (2 * np.pi)) ** 4 * discrete)
+
+
+def without_cutoff(sweeps: MemorySweeps, options: Options, axis: Axis) -> Options:
+    """The options of a single series, with any cutoff turned into lam."""
+    if options.cutoff is None:
+        return options
+    return options.fixed_at(
+        lam=lam_of_cutoff(sweeps, axis.read_length(options.cutoff, "cutoff"))[0]
+    )
+
+
+def lams_given(sweeps: MemorySweeps, options: Options, batch: Batch) -> Any:
+    """In the user's units: one lam, one for each series, or None."""
+    if options.cutoff is None:
+        return batch.for_each_series(options.lam, "lam")
+    return lam_of_cutoff(sweeps, batch.axis.read_length(options.cutoff, "cutoff"))
+
+
 def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
     """The lam of each series, or of those in the mask `which`, by df or by a criterion."""
     search, first = sweeps.search(*goal_of(options), which=which)
@@ -46,7 +81,10 @@ def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
     series, df, told = sweeps.series, chosen_df(search), options.noise == "correlated"
     doubtful = ~np.isnan(df) if told else may_follow_noise(df, series["used"], series["distinct"])
     if doubtful.any():
-        findings, pilot = survey_noise(sweeps, doubtful, told, first, thorough=df.size == 1)
+        opened = sweeps.opened()
+        findings, pilot = survey_noise(
+            opened, doubtful, told, first if opened is sweeps else None, thorough=df.size == 1
+        )
         overruled = overrules(findings, df, told)
         lam = np.where(overruled, findings["lam"], search.lam)
         choice = Choice(lam, None, pilot if overruled.all() else search, overruled, findings)
@@ -59,11 +97,11 @@ def choose_for_one(sweeps: Sweeps, options: Options) -> Choice:
         return given_lam(sweeps.series[0], options.lam)
     choice = search_lams(sweeps, options)
     if options.df is not None and math.isnan(choice.lam[0]):
-        raise _unmet(options.df, sweeps.series[0]["distinct"])
+        raise unmet_df(options.df, sweeps.series[0]["distinct"])
     return choice
 
 
-def _unmet(df: float, distinct: float) -> ValueError:
+def unmet_df(df: float, distinct: float) -> ValueError:
     if df > distinct:
         return ValueError(
             f"df is {df:.15g}, but x has {distinct:.0f} distinct values; "

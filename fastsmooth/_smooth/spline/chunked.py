@@ -11,7 +11,6 @@ from ...kernels._jit import Floats
 from ...kernels._queries import Queries, for_one_series
 from ...kernels._spline.series import flexibilities
 from ...kernels._spline.sweep import FITTED, LEVERAGE, SCORES, VARIANCE
-from ..bands import read_band
 from ..noise.inference import Inference
 from ..noise.report import Noise
 from ..options import Options
@@ -123,12 +122,13 @@ class ChunkedSplineFit(SplineScores, Inference):
     def band(
         self, x_new: Any, level: float = 0.95, kind: str = "confidence", weights: Any = None
     ) -> tuple[Any, Any]:
-        """Pointwise lower and upper limits at `x_new`. See `SplineFit.band`."""
-        request, errors = read_band(level, kind, weights), self.se(x_new)
+        """Lower and upper limits at `x_new`. See `SplineFit.band`."""
+        request, errors = self._read_band(level, kind, weights), self.se(x_new)
         if kind == "prediction":
             mean_weight = self._units["w_sum"] / self._units["used"]
             errors = request.with_noise(errors, self.noise.sd(x_new), mean_weight)
-        return request.limits(self(x_new), errors, self._residual_df[0])
+        centre, half_width = self(x_new), self._critical_values(request)[0] * errors
+        return centre - half_width, centre + half_width
 
     def __repr__(self) -> str:
         # Printing must not set off a first examination of the noise.

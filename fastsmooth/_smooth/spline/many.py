@@ -21,16 +21,16 @@ from ..fits import Fits, report_unusable
 from ..options import Options
 from ..parts import in_parts
 from ..sweeps import NO_WORK, FirstRound, MemorySweeps, sweeps_of
-from .choice import Choice, given_lam, goal_of, search_lams
+from .choice import Choice, given_lam, goal_of, lams_given, search_lams
 from .curves import Curves
+from .in_memory import SplinesInMemory
 from .one import SplineFit
-from .scores import SplineScores
 from .shared import shared_lam
 
 _FEWEST_TO_REPLAY = 24  # Finding the gains costs as much as fitting about this many series.
 
 
-class SplineFits(SplineScores, Fits):  # type: ignore[override]
+class SplineFits(SplinesInMemory, Fits):  # type: ignore[override]
     """Cubic smoothing splines of many series, each with a `lam`. See `fastsmooth.spline`."""
 
     _highest_deriv = 3
@@ -39,11 +39,8 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         sweeps = sweeps_of(batch)
         rows, series = sweeps.rows, sweeps.series
         self._batch, self._options, self._units = batch, options, series
-        least = max(2, options.df or 0)
-        usable = series["distinct"] >= least
-        report_unusable(batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
-
-        given, overruled = batch.for_each_series(options.lam, "lam"), np.zeros(series.size, bool)
+        usable = self._usable()
+        given, overruled = lams_given(sweeps, options, batch), np.zeros(series.size, bool)
         if options.shared and given is None:
             given, overruled[:] = shared_lam(MemorySweeps(rows, series[usable]), options)
         lam = np.full(series.size, np.nan)
@@ -56,9 +53,18 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         )
         alike &= alike.sum() >= _FEWEST_TO_REPLAY
         self._fit_all(rows, series, lam, usable, alike)
-        cause = "x too close together for this df" if options.df else "a lam of NaN"
-        report_unusable(batch, usable & np.isnan(lam), cause)
+        self._report_unmet(usable)
         self._curves = Curves(rows, series, lam, wander=self._wander())
+
+    def _usable(self) -> Any:
+        least = max(2, self._options.df or 0)
+        usable = self._units["distinct"] >= least
+        report_unusable(self._batch, ~usable, f"fewer than {np.ceil(least):.0f} distinct usable x")
+        return usable
+
+    def _report_unmet(self, usable: Any) -> None:
+        cause = "x too close together for this df" if self._options.df else "a lam of NaN"
+        report_unusable(self._batch, usable & np.isnan(self._choice.lam), cause)
 
     def _fit_all(self, rows: Rows, series: Series, lam: Floats, usable: Any, alike: Any) -> None:
         """Fill in `lam` and fit. The `alike` series differ only in y, and share what they can."""
@@ -118,17 +124,13 @@ class SplineFits(SplineScores, Fits):  # type: ignore[override]
         return self._batch.y - self._curves.bridge_rows(self._curves.fitted.copy())
 
     def _leverage(self) -> Floats:
-        return self._curves.leverage()
+        return self._plain.leverage()
 
     def _curves_at(self, queries: Queries, deriv: int) -> Floats:
         return self._curves.values(queries, deriv)
 
-    def _sweeps(self) -> MemorySweeps:
-        return MemorySweeps(self._curves.rows, self._curves.series)
-
     def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
-        errors = self._scaled(self._curves.errors(queries, self._ratios), queries)
-        return self._curves.bridges.widen(queries, self._error_scale, errors)
+        return self._errors(queries, deriv)
 
     def _refit(self, s: int) -> SplineFit:
         if self._choice.given is None:

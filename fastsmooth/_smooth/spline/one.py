@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._data.inputs import is_plain
-from ..._data.sample import Sample
+from ..._data.sample import Sample, in_any_order
 from ...kernels._bridges import COLUMNS
 from ...kernels._jit import Floats
-from ...kernels._queries import Queries
+from ...kernels._queries import Queries, for_one_series
 from ...kernels._spline.evaluate import evaluate_in_place
 from ...kernels._spline.fit import solve
 from ...kernels._spline.series import Rows, whole
@@ -17,9 +17,9 @@ from ...kernels._spline.sweep import FITTED
 from ..fit import Fit
 from ..options import Options
 from ..sweeps import NO_WORK, MemorySweeps
-from .choice import choose_for_one
+from .choice import choose_for_one, without_cutoff
 from .curves import Curves
-from .scores import SplineScores
+from .in_memory import SplinesInMemory
 
 if TYPE_CHECKING:
     from scipy.interpolate import PPoly
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _FEW_POINTS = 10_000  # Too few for threads.
 
 
-class SplineFit(SplineScores, Fit):  # type: ignore[override]
+class SplineFit(SplinesInMemory, Fit):  # type: ignore[override]
     """A cubic smoothing spline with a knot at every distinct x. See `fastsmooth.spline`."""
 
     _highest_deriv = 3
@@ -35,8 +35,9 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
     def __init__(self, sample: Sample, options: Options) -> None:
         rows = Rows(sample.x, sample.y, sample.w)
         series = whole(rows)
+        sweeps = MemorySweeps(rows, series)
         self._sample, self._options, self._units = sample, options, series[0]
-        self._choice = choose_for_one(MemorySweeps(rows, series), options)
+        self._choice = choose_for_one(sweeps, without_cutoff(sweeps, options, sample.axis))
         self._findings = self._choice.findings
         lam, self._fitted = self._choice.lam, np.empty(sample.y.size)
         self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
@@ -49,7 +50,7 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
 
     @property
     def _leverage(self) -> Floats:  # type: ignore[override]
-        return self._curves.leverage()
+        return self._plain.leverage()
 
     def __call__(self, x_new: Any = None, deriv: int = 0) -> Any:
         """The curve, or its derivative of order 1 to 3, at `x_new` (by default, at each row).
@@ -68,12 +69,8 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
     def _curve(self, points: Floats, deriv: int) -> Floats:
         return self._curves.at(points, deriv)
 
-    def _sweeps(self) -> MemorySweeps:
-        return MemorySweeps(self._curves.rows, self._curves.series)
-
     def _standard_errors(self, queries: Queries, deriv: int) -> Floats:
-        errors = self._scaled(self._curves.unit_errors(queries.points, self._ratios), queries)
-        return self._curves.bridges.widen(queries, self._error_scale, errors)
+        return in_any_order(lambda at: self._errors(for_one_series(at), deriv), queries.points)
 
     def _settings(self) -> str:
         return f"lam={self._user_lam():.5g}"
@@ -86,14 +83,20 @@ class SplineFit(SplineScores, Fit):  # type: ignore[override]
         """
         from scipy.interpolate import PPoly
 
-        x = self._sample.x
+        x = self._curves.rows.x
         knots = x[np.append(x[1:] > x[:-1], True)]
         reach = self._units["x_unit"] / knots.size
         before, after = np.nextafter([x[0] - reach, x[-1] + reach], [-np.inf, np.inf])
         starts = np.append(before, knots)
+        return PPoly(
+            self._coefficients(starts), np.append(starts, after) + float(self._sample.axis.origin)
+        )
+
+    def _coefficients(self, starts: Floats) -> Floats:
+        """Of the cubics that begin at these knots, from the highest power down."""
         terms = [self._curve(starts, order) / (1, 1, 2, 6)[order] for order in (3, 2, 1, 0)]
         coefficients = np.array(terms)
         for low, high, at_low, at_high, _, side in self._curves.bridges.table[:, :COLUMNS]:
             piece = 0 if side < 0 else starts.searchsorted(low)
             coefficients[:, piece] = 0, 0, (at_high - at_low) / (high - low), at_low
-        return PPoly(coefficients, np.append(starts, after) + float(self._sample.axis.origin))
+        return coefficients

@@ -10,6 +10,7 @@ from ...kernels._jit import Floats
 from ...kernels._spline.path import GCV, LOG_LAM, LOOCV, PATH_DF, PATH_LOOCV, VALUE, score
 from ...kernels._spline.series import to_user_lam
 from ...kernels._spline.sweep import DF, RSS, SLACK
+from ..bands import tube_length
 from ..fit import make_path
 from ..noise.sharing import criterion_name
 from ..options import Options
@@ -23,9 +24,19 @@ class SplineScores:
     _choice: Choice
     _units: Any  # A SERIES record, or an array of them.
     _totals: Floats  # The first axis is the field.
+    _lam_factor: Any = 1.0  # The user's lam over that of the least-squares spline of equal df.
+    _highest_error_deriv = 2
 
     def _shaped(self, values: Any) -> Any:
         return float(values)
+
+    @property
+    def _scored_units(self) -> Any:
+        """Those of the rows that `_totals` are of."""
+        return self._units
+
+    def _tube_length(self, deriv: int) -> Floats:
+        return tube_length("spline", deriv, np.ravel(self.df))
 
     @property
     def criterion(self) -> str | None:
@@ -75,17 +86,18 @@ class SplineScores:
     def _user_lam(self) -> Any:
         with np.errstate(all="ignore"):
             if self._choice.given is None:
-                return to_user_lam(self._units, self._kernel_lam)
+                return to_user_lam(self._units, self._kernel_lam * self._lam_factor)
             return np.where(np.isnan(self._kernel_lam), np.nan, self._choice.given)
 
     def _score(self, criterion: int) -> Any:
         with np.errstate(all="ignore"):
-            return score(self._units, self._totals, criterion, 0.0) * self._units["y_unit"] ** 2
+            units = self._scored_units
+            return score(units, self._totals, criterion, 0.0) * units["y_unit"] ** 2
 
     def _textbook_sd(self) -> Any:
         """sigma at the largest weight."""
         with np.errstate(all="ignore"):
-            return np.sqrt(self._totals[RSS] / self._totals[SLACK]) * self._units["y_unit"]
+            return np.sqrt(self._totals[RSS] / self._totals[SLACK]) * self._scored_units["y_unit"]
 
     def _wander(self) -> Floats | None:
         """For `find_bridges`; None if gaps are not to be bridged."""
@@ -107,8 +119,9 @@ class SplineScores:
             return make_path("lam", *np.array([[self._user_lam()], [self.df], [self.loocv]]))
         tried = search.path[0, : search.tried[0]]
         with np.errstate(all="ignore"):
-            lam = to_user_lam(units, np.exp(tried[:, LOG_LAM]))
+            lam = to_user_lam(units, np.exp(tried[:, LOG_LAM]) * self._lam_factor)
             scores = np.exp(tried[:, VALUE]) if self.criterion else tried[:, PATH_LOOCV]
             if self.criterion and lam.size > 1:
                 lam[-1] = 0.0
-            return make_path("lam", lam, tried[:, PATH_DF], scores * units["y_unit"] ** 2)
+            unit = self._choice.y_unit or units["y_unit"]
+            return make_path("lam", lam, tried[:, PATH_DF], scores * unit**2)

@@ -21,6 +21,7 @@ class _PooledSweeps(Sweeps):
 
     def __init__(self, each: MemorySweeps, prices: Floats | None = None) -> None:
         self._each, self._prices, self.series = each, prices, _average(each.series)
+        self.least_df = each.least_df
 
     def totals(self, k: Floats, want: int) -> Floats:
         rows, series = self._each.rows, self._each.series
@@ -33,7 +34,7 @@ class _PooledSweeps(Sweeps):
         totals = np.empty((*own_k.shape, TOTALS))
 
         def score_part(part: slice) -> None:
-            totals[part] = MemorySweeps(rows, series[part]).totals(own_k[part], want)
+            totals[part] = self._each.of(rows, series[part]).totals(own_k[part], want)
 
         in_parts(score_part, series["count"], 3.0 * k.size)
         if self._prices is not None:
@@ -48,12 +49,12 @@ def shared_lam(each: MemorySweeps, options: Options) -> tuple[float, bool]:
 
     Also whether shared noise overruled LOOCV.
     """
-    if options.criterion and (bent := each.series["distinct"] > 2).any():
-        each = MemorySweeps(each.rows, each.series[bent])  # The others are lines, whatever lam is.
+    if options.criterion and (bent := each.series["distinct"] > each.least_df).any():
+        each = each.of(each.rows, each.series[bent])  # The others are lines, whatever lam is.
     pooled, overruled = _PooledSweeps(each), False
     search = pooled.search(*goal_of(options))[0]
     df, told = chosen_df(search)[0], options.noise == "correlated"
-    if options.guarded and (prices := pooled_prices(each, df, told)) is not None:
+    if options.guarded and (prices := pooled_prices(each.opened(), df, told)) is not None:
         calm = _PooledSweeps(each, prices).search(LOOCV)[0]
         if overruled := bool(told or was_misled(df, chosen_df(calm)[0])):
             search = calm

@@ -1,0 +1,149 @@
+"""Quantile curves, and their smoothness.
+
+Near its solution, a quantile fit behaves as the least-squares spline of the pseudo-values
+`g + sparsity * (level - (y < g))`, at a lam of `2 * sparsity` times its own. The sparsity is 1 over
+the density of the residuals at 0. So df, cutoff, the criteria and the bands are that spline's.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...kernels._jit import Floats
+from ...kernels._queries import Queries
+from ...kernels._spline.quantile import locate
+from ..noise.inference import for_each_point
+from ..noise.variance import VarianceRatios, measure_variance
+from ..options import Options
+from ..sweeps import MemorySweeps
+from .baselines import Baselines, find_baselines
+from .choice import Choice
+from .descent import QuantileProblem, lam_of_df
+from .shape import Shape
+
+_MOST_ROUNDS = 6
+_SETTLED = 0.5  # In log lam; df then changes by an eighth.
+_FEW_DF = 8.0
+_ROWS_BEYOND_PER_DF = 4
+
+
+class Quantile(Shape):
+    ns_per_row = 300.0
+
+    def __init__(self, sweeps: MemorySweeps, options: Options) -> None:
+        super().__init__(sweeps, options)
+        # The last step's values and weights, and the pseudo-values.
+        self._values, self._weights, self._pseudo = (np.zeros(self.fitted.size) for _ in range(3))
+
+    def _fit(
+        self, sweeps: MemorySweeps, lam: Floats | None, usable: Any, part: slice, own: slice
+    ) -> Choice:
+        assert self.options.quantile is not None
+        problem = QuantileProblem(
+            sweeps, self.options.quantile, self._values[own], self._weights[own]
+        )
+        unit, centre = sweeps.series["y_unit"], sweeps.series["y_centre"]
+        if lam is not None and self.options.lam is not None:
+            with np.errstate(over="ignore"):
+                lam = lam * unit
+            problem.solve(lam, problem.start(lam / problem.lam_factor(np.ones(1))))
+            factor = problem.lam_factor(sparsity := problem.sparsity())
+            choice = Choice(lam / factor, None, None)
+        else:
+            choice = self._choose(sweeps, usable) if lam is None else Choice(lam, None, None)
+            choice, factor, sparsity = self._settle(problem, choice)
+        self.lam_factor[part] = factor / unit
+        unit, centre = problem.spread(np.where(usable, unit, np.nan)), problem.spread(centre)
+        self.fitted[own] = centre + unit * problem.state.curve
+        self._pseudo[own] = centre + unit * problem.pseudo_values(sparsity)
+        self._values[own] = centre + unit * self._values[own]
+        return choice
+
+    def _settle(self, problem: QuantileProblem, choice: Choice) -> tuple[Choice, Floats, Floats]:
+        """Fit, measure the sparsity and choose again, until the quantile's own lam stands still."""
+        options, sweeps = self.options, problem.sweeps
+        df, moving = problem.start(choice.lam), ~np.isnan(choice.lam)
+        least, most, calmed = np.zeros(df.size), np.full(df.size, np.inf), choice.overruled
+        if options.criterion and not options.shared:
+            least = _least_lam(problem, choice)
+        may_look = options.guarded and not options.shared
+        baselines = find_baselines(problem, choice.lam, df) if may_look else None
+        if baselines is not None:
+            least, most = np.fmax(least, baselines.least_lam), np.fmin(most, baselines.most_lam)
+            choice = choice._replace(lam=np.where(most < np.inf, most, choice.lam))
+        factor = problem.lam_factor(problem.sparsity())
+        for turn in range(_MOST_ROUNDS):
+            problem.solve(np.where(moving, choice.lam * factor, np.nan), df, warm=turn > 0)
+            sparsity, new = problem.sparsity(), choice
+            if options.criterion:
+                new = self._choose_again(problem, sparsity, moving, baselines)
+                new = new._replace(lam=np.clip(new.lam, least, most))
+            new_factor, straight = problem.lam_factor(sparsity), factor * sweeps.series["weight"]
+            change = _distance(new.lam * new_factor, choice.lam * factor, straight)
+            still = moving & (change > _SETTLED) & (turn < _MOST_ROUNDS - 1)
+            still = moving & still.any() if options.shared else still
+            overruled = np.where(moving, new.overruled | calmed, choice.overruled)
+            choice = new._replace(lam=np.where(still, new.lam, choice.lam), overruled=overruled)
+            factor, moving = np.where(still, new_factor, factor), still
+            if not moving.any():
+                break
+        return choice, factor, sparsity
+
+    def _choose_again(
+        self, problem: QuantileProblem, sparsity: Floats, which: Any, baselines: Baselines | None
+    ) -> Choice:
+        values = problem.pseudo_values(sparsity)
+        if baselines is not None:
+            values[baselines.peaks(problem)] = np.nan
+        new = self._choose(problem.sweeps.with_values(values), which)
+        unit = new.y_unit and new.y_unit * problem.sweeps.series[0]["y_unit"]
+        return new._replace(y_unit=unit)
+
+    def solved(self) -> tuple[MemorySweeps, Floats]:
+        series = self.sweeps.series
+        solved = self.sweeps.with_weights(self._values, self._weights)
+        solved.series["w_unit"] = 1.0
+        return solved, 4 * self.lam * self.lam_factor * series["y_unit"]
+
+    def stand_in(self) -> MemorySweeps:
+        return self.sweeps.with_values(self._pseudo)
+
+    @cached_property
+    def _ratios(self) -> tuple[VarianceRatios, Floats]:
+        """How the rows' variance changes along x, and the mean of its inverse root."""
+        sweeps = self.sweeps.opened()
+        series, problem = sweeps.series, QuantileProblem(sweeps, 0.5, self._values, self._weights)
+        residuals = (sweeps.rows.y - self.fitted) / problem.spread(series["y_unit"])
+        state = problem.state._replace(y=np.nan_to_num(residuals))
+        shift, spread = map(problem.spread, locate(state, state.curve, 0.5))
+        tamed = sweeps.with_values(np.clip(residuals, shift - 10 * spread, shift + 10 * spread))
+        ratios = measure_variance(tamed, self.lam, np.zeros(series.size)).ratios
+        density = ratios.at_rows(sweeps.rows.x, series["x_first"], series["count"]) ** -0.5
+        return ratios, problem.sum(state.w * density) / series["weight"]
+
+    def error_factors(self, queries: Queries) -> Any:
+        """The sparsity is taken to follow the rows' spread. Where it is high, a fit is stiffer."""
+        if self.options.noise == "white":
+            return 1.0
+        ratios, mean_density = self._ratios
+        return (np.sqrt(ratios.at(queries)) * for_each_point(mean_density, queries)) ** (7 / 8)
+
+
+def _least_lam(problem: QuantileProblem, pilot: Choice) -> Floats:
+    """How far the fit may be rougher than the least-squares `pilot`.
+
+    Pseudo-values understate a fit's errors if few rows lie beyond it for each df, and they show
+    correlated noise less plainly than the rows do.
+    """
+    sweeps = problem.sweeps
+    beyond = sweeps.series["used"] * min(problem.level, 1 - problem.level)
+    least = np.minimum(pilot.lam, lam_of_df(sweeps, 2 + beyond / _ROWS_BEYOND_PER_DF))
+    calm = np.minimum(pilot.lam / 2, lam_of_df(sweeps, _FEW_DF))
+    return np.where(pilot.overruled, np.maximum(least, calm), least)
+
+
+def _distance(lam: Floats, other: Floats, straight: Floats) -> Floats:
+    """In log lam. Beyond `straight`, all fits are the line."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(np.log(np.minimum(lam, straight) / np.minimum(other, straight))))
