@@ -1,6 +1,6 @@
 """Error, coverage, level and power of additive models in simulations, beside mgcv's REML fits.
 
-    python -m bench.model_simulations [part of a name ...]
+    python -m bench.model_simulations [part of a name, or "dependent" ...]
 
 mgcv's results are kept in .benchmarks/.
 """
@@ -12,9 +12,11 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import fastsmooth as fs
 from tests.models.simulation import FAMILIES, LEVELS, draw
@@ -29,7 +31,7 @@ suppressMessages(library(mgcv)); options(warn = -1); given <- commandArgs(TRUE)
 all <- read.csv(given[1], stringsAsFactors = TRUE)
 found <- sapply(split(all, all$run), function(d) {
   fit <- gam(as.formula(given[2]), eval(parse(text = given[3])), d, w, method = "REML",
-    knots = list(hour = c(0, 24)))
+    knots = if (grepl("hour", given[2])) list(hour = c(0, 24)))
   link <- predict(fit, se.fit = TRUE)
   c(error = mean((link$fit - d$eta)^2), coverage = mean(abs(link$fit - d$eta) < 1.96 * link$se.fit),
     p = tail(summary(fit)$s.table[, 4], 1)[[1]])
@@ -101,6 +103,91 @@ SCENARIOS = {
 }
 
 
+def one_term(kind, rng, effect, rows=500):
+    """A known curve in `a`, and a term of this kind whose effect is 0 under the null."""
+    (a, b, c), z, g = rng.random((3, rows)), rng.normal(size=rows), rng.integers(3, size=rows)
+    site, hour, sites = rng.integers(15, size=rows), 24 * rng.random(rows), rng.normal(size=(2, 15))
+    shapes = {
+        "by level": np.sin(6 * b + 2 * g) * (g + 1) / 1.5,
+        "by number": 1.4 * z * np.sin(5 * b),
+        "cycle": np.cos(hour * np.pi / 12) + np.sin(hour * np.pi / 6),
+        "monotone": 1.2 * np.tanh(8 * b - 4),
+        "tensor": 4 * np.exp(-8 * (b - 0.4) ** 2 - 5 * (c - 0.6) ** 2) - 1.6,
+        "interaction": 5 * np.sin(5 * a - 2.5) * (b - 0.5),
+        "random": sites[0, site],
+        "random slope": sites[0, site] * z,
+    }
+    eta = np.sin(6 * a) + effect * shapes[kind] + 0.7 * sites[1, site] * (kind == "random slope")
+    labels = {"g": np.array(list("pqr"))[g], "site": np.char.add("s", site.astype(str))}
+    return {"a": a, "b": b, "c": c, "z": z, "hour": hour, "u": sites[1, site], "eta": eta, **labels}
+
+
+TERMS = {  # The terms before it, ours, and mgcv's.
+    "by level": ("s(a) + g", "s(b, by=g)", "s(a) + g + s(b, by = g)"),
+    "by number": ("s(a)", "s(b, by=z)", "s(a) + s(b, by = z)"),
+    "cycle": ("s(a)", "s(hour, period=24)", "s(a) + s(hour, bs = 'cc')"),
+    "monotone": ("s(a)", "s(b, monotone='increasing')", "s(a) + s(b)"),
+    "tensor": ("s(a)", "te(b, c)", "s(a) + te(b, c)"),
+    "interaction": ("s(a) + s(b)", "ti(a, b)", "s(a) + s(b) + ti(a, b)"),
+    "random": ("s(a)", "re(site)", "s(a) + s(site, bs = 're')"),
+    "random slope": (
+        "s(a) + re(site)",
+        "re(site, slope=z)",
+        "s(a) + s(site, bs = 're') + s(site, z, bs = 're')",
+    ),
+}
+SCENARIOS |= {
+    f"{kind} term, {family}": Scenario(
+        family,
+        partial(one_term, kind),
+        0.7,
+        f"{rest} + {term}",
+        theirs,
+        ((f"{rest} + {term}", rest),),
+    )
+    for kind, (rest, term, theirs) in TERMS.items()
+    for family in ("gaussian", "binary")
+}
+
+
+def site_covariate(family, sites):
+    """How often a covariate of the sites that has no effect is significant."""
+    rng, found = np.random.default_rng(sites), []
+    for _ in range(NULL_RUNS):
+        site, x = rng.integers(sites, size=30 * sites), rng.random(30 * sites)
+        u, effects = rng.normal(size=(2, sites))[:, site]
+        data = {
+            "x": x,
+            "u": u,
+            "site": site,
+            "y": draw(family, np.sin(6 * x) + 0.7 * effects, rng)[0],
+        }
+        found.append(
+            fs.gam("y ~ s(x) + u + re(site)", data, FAMILIES[family][0]).table["p_value"]["u"]
+        )
+    return np.mean(np.less(found, 0.05))
+
+
+def correlated_errors(rows, right):
+    """The coverage of default bands when neighbouring errors are correlated at 0.75."""
+    rng, covered = np.random.default_rng(rows), []
+    for _ in range(RUNS):
+        t, z, g = np.arange(rows) % (rows // 2), rng.random(rows), np.arange(rows) < rows // 2
+        t = t / rows * 2 if "by=" in right else np.arange(rows) / rows
+        truth = np.sin(7 * t) + np.cos(4 * z) * ("z" in right) + t * g * ("by=" in right)
+        y = truth + 0.46 * lfilter([1], [1, -0.75], rng.normal(size=rows + 30))[30:]
+        lower, upper = fs.gam(f"y ~ {right}", {"t": t, "z": z, "g": g, "y": y}).band()
+        covered.append((lower < truth) & (truth < upper))
+    return np.mean(covered)
+
+
+def dependent_rows():
+    for family, sites in product(("gaussian", "binary", "poisson"), (8, 20, 60)):
+        print(f"{family}, {sites} sites: level {site_covariate(family, sites):.3f}")
+    for rows, right in product((200, 500, 2000), ("s(t)", "s(t) + s(z)", "s(t, by=g)", "te(t, z)")):
+        print(f"{right}, {rows} correlated rows: coverage {correlated_errors(rows, right):.3f}")
+
+
 def with_mgcv(name, scenario, effect):
     path = FOLDER / (re.sub(r"\W+", "-", name) + ".csv")
     if not path.exists():
@@ -160,3 +247,5 @@ if __name__ == "__main__":
         if any(part in name for part in sys.argv[1:] or [""])
     }
     print(pd.DataFrame(results).T.to_string(float_format="{:.3f}".format, na_rep=""))
+    if "dependent" in (sys.argv[1:] or ["dependent"]):
+        dependent_rows()

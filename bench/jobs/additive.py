@@ -1,7 +1,8 @@
 """Additive models, from data frame to fitted values.
 
 The peers fit other estimators, so the error is the largest distance from the true mean. Set
-PYGAM_PYTHON to the interpreter of an environment with pyGAM, which needs an older SciPy.
+PYGAM_PYTHON to the interpreter of an environment with pyGAM, which needs an older SciPy, and
+GAMRS_PYTHON to that of one with gamrs, superglm and pandas.
 """
 
 from functools import partial
@@ -108,6 +109,69 @@ def wage_frame(d):
     return pd.DataFrame(d).astype({"education": "category"})
 
 
+def mixed(n, levels=200, family="gaussian", crossed=0):
+    rng = np.random.default_rng(0)
+    (a, b, c, d), g = rng.random((4, n)), rng.integers(levels, size=n)
+    eta = CURVES[0](a) + CURVES[2](b) + np.sin(3 * c + 2 * d) * (1 + c * d)
+    eta = (eta + rng.normal(size=levels)[g]) / 2
+    columns = {"a": a, "b": b, "c": c, "d": d, "g": g}
+    if crossed:
+        columns["h"] = rng.integers(crossed, size=n)
+        eta += rng.normal(size=crossed)[columns["h"]] / 2
+    if family == "gaussian":
+        return columns | {"y": eta + 0.5 * rng.standard_normal(n), "truth": eta}
+    return columns | {"y": 1.0 * rng.poisson(rng.gamma(3, np.exp(eta) / 3)), "truth": np.exp(eta)}
+
+
+MIXED = "y ~ s(a) + s(b) + te(c, d) + re(g)"
+
+
+def gamrs(family, frame):
+    from gamrs import CrTerm, Gam, ReTerm, TeTerm
+
+    terms = [CrTerm("a", BASIS), CrTerm("b", BASIS), TeTerm(("c", "d"), (5, 5)), ReTerm("g")]
+    x = frame.drop(columns="y")
+    return Gam(terms=terms, family=family).fit(x, frame.y.to_numpy()).predict(x)
+
+
+def superglm(family, frame):
+    from superglm import NegativeBinomial, RandomEffect, Spline, SuperGLM
+
+    sizes = {"a": BASIS, "b": BASIS, "c": 5, "d": 5}
+    features = {name: Spline("cr", k=k) for name, k in sizes.items()} | {"g": RandomEffect()}
+    family = NegativeBinomial("auto") if family == "nb" else family
+    model = SuperGLM(family, features=features, interactions=[("c", "d")], discrete=True)
+    model.fit_reml(x := frame.drop(columns="y"), frame.y.to_numpy())
+    return model.predict(x)
+
+
+def mixed_job(family, levels=200, crossed=0):
+    """The peers' tensors have mgcv's default of 5 knots a side, which is their fastest."""
+    text = MIXED + " + re(h)" * bool(crossed)
+    contenders = {OURS: Python(partial(ours, text, family), as_frame)}
+    if levels <= 200:
+        curves = " + ".join(f's({x}, bs = "cr", k = {BASIS})' for x in "ab")
+        terms = f'y ~ {curves} + te(c, d) + s(g, bs = "re")'
+        contenders["mgcv::bam"] = R(
+            f"fitted(bam({terms}, {family}(), frame, discrete = TRUE))",
+            "library(mgcv); frame <- data.frame(y, a, b, c, d, g = factor(g))",
+        )
+        for peer in gamrs, superglm:
+            contenders[peer.__name__] = Python(
+                partial(peer, family), as_frame, python="GAMRS_PYTHON"
+            )
+    factors = f"{levels:,}" + f" by {crossed:,} crossed" * bool(crossed)
+    return Job(
+        "Additive models",
+        f"2 smooths, a tensor and {factors} random levels, {family}",
+        SIZES[1:],
+        partial(mixed, levels=levels, family=family, crossed=crossed),
+        contenders,
+        lambda d: d["truth"],
+        timeout=45.0,
+    )
+
+
 TWO = formula(2, f", {DF}")
 WAGE = "y ~ s(year, 4) + s(age, 5) + education"
 R_WAGE = "library(gam); frame <- data.frame(y, year, age, education = factor(education))"
@@ -122,6 +186,10 @@ JOBS = [
     job(4, "binomial", False),
     job(4, "binomial", False, 0.9),
     job(20, "gaussian", False, sizes=SIZES),
+    mixed_job("gaussian"),
+    mixed_job("nb"),
+    mixed_job("gaussian", 100_000),
+    mixed_job("gaussian", 10_000, 1_000),
     Job(
         "Additive models",
         f"2 smooths, gaussian, df = {DF}, few rows",

@@ -8,9 +8,9 @@ import numpy as np
 from ..kernels._jit import Floats
 from ..kernels._models.runs import add_values
 from .core.block import Penalised
+from .core.exact_curve import ExactCurve
 from .core.joint import Joint
 from .core.nest import Eliminated
-from .core.refinable import ExactCurve
 from .core.term_basis import Inputs, TermBasis
 from .dispersion import Growth
 from .families import Family

@@ -98,7 +98,7 @@ def _fit_additive(sample: Observations, family: Family, x: Floats, first: LeastS
             response,
             family,
             q,
-            _make_blocks(sample),
+            _make_blocks(sample, family),
             bar,
             search.examine if search else None,
             is_white,
@@ -144,7 +144,7 @@ def _with_noise(estimate: Estimate, found: Found, system: System, residual: Floa
     )
 
 
-def _make_blocks(sample: Observations) -> list[Penalised]:
+def _make_blocks(sample: Observations, family: Family) -> list[Penalised]:
     smooths, heavy = sample.design.smooths, _heavy_rows(sample.weights)
 
     def make(block: Block) -> Penalised:
@@ -155,9 +155,18 @@ def _make_blocks(sample: Observations) -> list[Penalised]:
         request = Request(
             block.term.label, inputs, axes, levels, smooth.options, len(smooths), heavy
         )
+        is_lone = smooth.is_grouped and levels == [sample.y.size] and sample.y.size > 2
+        if is_lone and family.dispersion == "estimate":
+            raise ValueError(
+                f"Each level of {block.term.label} has one row, so its effects cannot be told from "
+                "the noise; remove it."
+            )
         return KINDS[smooth.kind].make(request)
 
-    return in_parallel(lambda j: make(smooths[j]), len(smooths), 10 * sample.y.size)
+    # Threads take the first and second halves, and like terms tend to be written together.
+    order = np.r_[0 : len(smooths) : 2, 1 : len(smooths) : 2]
+    made = in_parallel(lambda j: make(smooths[order[j]]), len(smooths), 10 * sample.y.size)
+    return [made[j] for j in np.argsort(order)]
 
 
 def _heavy_rows(weights: Floats) -> Ints:

@@ -17,7 +17,7 @@ def gather_terms(
     core: Core, states: list[Floats], backfit: Backfit | None, y_unit: float
 ) -> dict[str, FittedTerm]:
     system, (z, weights, _), terms = core.system, core.working, {}
-    shares, dfs = core.response.prior / z.size, _dfs(system)
+    shares, dfs = core.response.prior / z.size, _dfs(system, states)
     parts = dict(zip(backfit.terms, backfit.parts, strict=True)) if backfit else {}
     residual = z - backfit.fitted(core.q) if backfit else z
     for block, place, state, df in zip(system.blocks, system.places, states[1:], dfs, strict=True):
@@ -56,16 +56,29 @@ def gather_terms(
     return terms
 
 
-def _dfs(system: System) -> list[float]:
+def _dfs(system: System, states: list[Floats]) -> list[float]:
     """Of each block. For a smoother it is the trace that it would have on its own."""
+    is_plain = not system.chain and all(isinstance(block, Refinable) for block in system.dense)
+    own = system.joint.own if is_plain else system.joint.dfs(_held_bounds(system, states))
     dfs = [
-        float((block.shrinkage if isinstance(block, Refinable) else system.joint.dfs[place]).sum())
+        float((block.shrinkage if isinstance(block, Refinable) else own[place]).sum())
         for block, place in zip(system.dense, system.places, strict=False)
     ]
     if system.factors:
         lost = system.factors.lost(system.joint.solver)
         dfs += [block.size - some for block, some in zip(system.chain, lost, strict=True)]
     return [float(df) for df in dfs]
+
+
+def _held_bounds(system: System, states: list[Floats]) -> Floats | None:
+    """The constraints that the fit presses against."""
+    if (bounds := system.constraints()) is None:
+        return None
+    coefficients = np.zeros(system.size)
+    for block, place, state in zip(system.dense, system.places, states[1:], strict=False):
+        if not isinstance(block, Refinable):
+            coefficients[place] = state
+    return np.asarray(bounds[bounds @ coefficients < 1e-8 * np.abs(states[0]).max(initial=1e-2)])
 
 
 def column_dfs(core: Core, root: Floats) -> Floats | float:

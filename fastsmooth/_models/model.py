@@ -9,6 +9,7 @@ from scipy import special
 
 from .._data.inputs import check_choice, read_number, read_weights
 from ..kernels._jit import Floats
+from .contrasts import is_random
 from .diagnosis import warn
 from .families import Family, find_family
 from .fitted import Fitted
@@ -22,7 +23,8 @@ from .inference.terms import nonlinearity_tests
 from .linear import row_lengths
 from .new_rows import on_rows
 from .noise.report import ModelNoise, describe_noise
-from .summary import Summary
+from .selection import evaluate_difference, evaluate_terms
+from .summary import Summary, variance_components
 from .variance import Variance
 
 _TABLE_COLUMNS = pd.Index(["estimate", "se", "statistic", "p_value"])
@@ -177,6 +179,11 @@ class Model:
         return nonlinearity_tests(self._fit)
 
     @property
+    def variance_components(self) -> pd.DataFrame:
+        """Each random effect's number of `levels`, its `df` and its standard deviation `sd`."""
+        return variance_components(self._fit)
+
+    @property
     def noise(self) -> ModelNoise:
         """What was found of the noise: its `kind`, `correlation`, and what it is `along`."""
         return describe_noise(self._fit.for_bands)
@@ -217,8 +224,8 @@ class Model:
     def predict(self, new: Any = None, scale: str = "response", *, offset: Any = None) -> Floats:
         """The mean for each row of `new`, or with `scale="link"` the linear predictor.
 
-        A row with a missing predictor gives NaN, and an unseen level is an error. Pass `offset`
-        if the model was given its own as an array.
+        A row with a missing predictor gives NaN, and an unseen level is an error except in a random
+        effect. Pass `offset` if the model was given its own as an array.
         """
         check_choice(scale, "scale", ("response", "link"))
         [eta] = self._link(new, offset, with_se=False)
@@ -265,33 +272,42 @@ class Model:
         lower, upper = family.mean(lower), family.mean(upper)
         return (upper, lower) if self.link == "inverse" else (lower, upper)
 
-    def terms(self, new: Any = None) -> pd.DataFrame:
+    def terms(self, new: Any = None, terms: Any = None, *, deriv: int = 0) -> pd.DataFrame:
         """Each term's contribution to the linear predictor, less its mean over the fitted rows.
 
         `result["estimate"]` and `result["se"]` each have a column for each term. A row's estimates,
-        its offset and `constant` sum to its linear predictor.
+        its offset and `constant` sum to its linear predictor. Random effects are not centred.
+
+        `terms` holds labels, or names of columns for the terms that use them. By default it is all
+        the terms whose columns `new` has. `deriv` gives the first or second derivative by the
+        named column, or else by each term's first numeric one.
         """
-        sample, estimate = self._fit.sample, self._fit.estimate
-        blocks = sample.design.blocks
+        if isinstance(new, str) and terms is None:
+            new, terms = None, new
+        return self._indexed(evaluate_terms(self._fit, self._table, new, terms, deriv), new)
 
-        def contributions(encoded: Encoded, rows: int) -> Floats:
-            both = np.empty((2, len(blocks), rows))
-            for k, block in enumerate(blocks):
-                both[0, k] = estimate.term(block, encoded, sample)
-                both[1, k] = Variance(self._fit.for_bands, block, sample)(encoded, rows)
-            both[1] = self.sigma * np.sqrt(both[1])
-            return both.reshape(2 * len(blocks), rows)
+    def difference(
+        self, new: Any = None, *, by: str, levels: Any, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The linear predictor with `by` at the first of two `levels`, less that at the second.
 
-        labels = [block.term.label for block in blocks]
-        columns = pd.MultiIndex.from_product([["estimate", "se"], labels])
-        index = self._index if new is None else new.index if isinstance(new, pd.DataFrame) else None
-        return pd.DataFrame(self._on_rows(new, contributions).T, index, columns)
+        The columns are `estimate`, `se`, and the `lower` and `upper` limits of a pointwise band.
+        `new` needs only the other columns of the terms that use `by`. Random effects are left out.
+        """
+        multiple = self._multiple(level)
+        estimate, se = evaluate_difference(self._fit, self._table, new, by, levels)
+        limits = {"lower": estimate - multiple * se, "upper": estimate + multiple * se}
+        return self._indexed(pd.DataFrame({"estimate": estimate, "se": se, **limits}), new)
 
     @property
     def constant(self) -> float:
-        """The weighted mean of the linear predictor without its offset. See `terms`."""
-        sample = self._fit.sample
-        return float(np.average(self._fit.estimate.eta - sample.offset, weights=sample.weights))
+        """The weighted mean of the linear predictor, without offset or random effects."""
+        fit, sample = self._fit, self._fit.sample
+        random = (block for block in sample.design.smooths if is_random(fit, block))
+        others = sum(
+            (fit.estimate.term(block, sample.encoded, sample) for block in random), sample.offset
+        )
+        return float(np.average(fit.estimate.eta - others, weights=sample.weights))
 
     def summary(self) -> Summary:
         """The fit's statistics, tables and warnings, as text or in a notebook as HTML."""
@@ -314,17 +330,19 @@ class Model:
         residuals: bool = False,
         rug: bool = True,
         surface: bool = False,
+        deriv: int = 0,
     ) -> Any:
         """Draw each of `terms` (all by default) with its band, and return an array of the axes.
 
-        `ax` holds an axes for each. `residuals=True` adds partial residuals. A term in two numeric
-        columns is drawn as contours, or with `surface=True` in three dimensions.
+        `terms` and `deriv` are as for the method `terms`. `ax` holds an axes for each.
+        `residuals=True` adds partial residuals. A surface is drawn as contours, or with
+        `surface=True` in three dimensions, and is blank where it is far from the data.
         """
         from .._plots.terms import plot_panels
         from .panels import make_panels
 
         table = self._table.where(self._fit.sample.used)
-        panels = make_panels(self._fit, table, terms, self._multiple(level), residuals)
+        panels = make_panels(self._fit, table, terms, self._multiple(level), residuals, deriv)
         return plot_panels(panels, ax, rug, surface)
 
     def __repr__(self) -> str:
@@ -357,6 +375,10 @@ class Model:
                 "weights has a 0, and such a row could be anything; pass positive ones."
             )
         return found
+
+    def _indexed(self, table: pd.DataFrame, new: Any) -> pd.DataFrame:
+        index = self._index if new is None else new.index if isinstance(new, pd.DataFrame) else None
+        return table if index is None else table.set_axis(index)
 
     def _labelled(self, values: Floats) -> Any:
         return values if self._index is None else pd.Series(values, self._index, copy=False)

@@ -8,34 +8,50 @@ import pandas as pd
 
 from ..kernels._jit import Floats
 from .diagnosis import warn
-from .formula.design import Encoded
+from .formula.design import Block, Encoded
 from .formula.sample import Mask, Observations
 from .formula.table import Table, read_table
 from .formula.variable import gaps
 
 
+def as_data(new: Any) -> Any:
+    """New rows may also be one row of a pandas frame."""
+    return new.to_dict() if isinstance(new, pd.Series) else new
+
+
 def on_rows(
-    sample: Observations, given: Table, new: Any, function: Callable[[Encoded, int], Floats]
+    sample: Observations,
+    given: Table,
+    new: Any,
+    function: Callable[[Encoded, int], Floats],
+    blocks: list[Block] | None = None,
 ) -> Floats:
     """`function` of the encoded rows of `new`, along its last axis, with NaN in the gaps.
 
-    Without `new` they are those of the table that was `given` for `sample`.
+    Without `new` they are those of the table that was `given` for `sample`. With `blocks`, only
+    their columns are needed.
     """
-    needed = sample.design.formula.predictor_columns
+    variables = sample.design.variables
+    if blocks is not None:
+        variables = {f.source: variables[f.source] for block in blocks for f in block.term.factors}
+    needed = dict.fromkeys(
+        name for v in variables.values() for name in v.expression.columns.values()
+    )
     parts: list[tuple[Mask, Floats]] = []
     if new is None and sample.y.size == given.rows:
         return function(sample.encoded, sample.y.size)
     if new is None:
         parts.append((sample.used, function(sample.encoded, sample.y.size)))
         table = given.select(needed)
-        wanted = ~sample.used & all(v.carries_over for v in sample.design.variables.values())
+        wanted = ~sample.used & all(v.carries_over for v in variables.values())
     else:
-        table = read_table(new.to_dict() if isinstance(new, pd.Series) else new, needed, "new")
+        table = read_table(as_data(new), needed, "new")
         wanted = np.ones(table.rows, bool)
     if wanted.any():
         wanted &= table.complete_rows()
     if wanted.any():
-        encoded = sample.design.encode(table.where(wanted), strict=new is not None)
+        complete = table.where(wanted)
+        encoded = {s: v.apply(complete, strict=new is not None) for s, v in variables.items()}
         known = np.ones(wanted.sum(), bool)
         for source, values in encoded.items():
             known &= ~(lost := gaps(values))

@@ -5,7 +5,7 @@ step that it takes lowers the deviance plus any penalty.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -243,7 +243,3 @@ def _descending(
             return length
         length /= 2
     return 0.0
-
-
-def as_guess(scored: Scored) -> Scored:
-    return replace(scored, state=None)

@@ -11,6 +11,8 @@ from .fitted import Fitted
 from .inference.terms import term_tests
 from .noise.report import describe_noise
 
+_NO_SHARE = 2e-5  # Of its levels as df: a variance that small is at the end of its search.
+
 
 class Summary:
     """What `Model.summary` returns. `terms`, `coefficients` and `smooths` are its tables."""
@@ -24,6 +26,7 @@ class Summary:
         tables = {
             "Terms, each with the test that it has any effect": self.terms,
             "Coefficients": coefficients.rename(columns={"statistic": single}),
+            "Random effects, each with its standard deviation": variance_components(fit),
             "Smooths, each with its test of nonlinearity": smooths.dropna(axis=1, how="all"),
         }
         self._tables = {name: table for name, table in tables.items() if len(table)}
@@ -36,6 +39,21 @@ class Summary:
         parts = [paragraph(*self._heading)]
         parts += [paragraph(name) + as_html(table) for name, table in self._tables.items()]
         return "\n".join([*parts, *map(paragraph, self.notes)])
+
+
+def variance_components(fit: Fitted) -> pd.DataFrame:
+    rows = {
+        label: (
+            term.basis.size,
+            term.df,
+            fit.sigma * term.settings["sd"] * (term.df > _NO_SHARE * term.basis.size),
+        )
+        for label, term in fit.estimate.terms.items()
+        if "sd" in term.settings
+    }
+    return pd.DataFrame(
+        list(rows.values()), pd.Index(list(rows), name="term"), ["levels", "df", "sd"]
+    )
 
 
 def _heading(fit: Fitted, aic: float) -> list[str]:

@@ -26,8 +26,8 @@ class Variance:
         self._terms = [(block, estimate.terms[block.term.label]) for block in blocks]
         self._joint = estimate.joint
         self._root = estimate.root if block is None else estimate.root[block.columns]
-        self._size = estimate.rank if self._joint is None else len(self._joint.gram)
-        self._shift = np.zeros(self._size)
+        self.size = estimate.rank if self._joint is None else len(self._joint.gram)
+        self._shift = np.zeros(self.size)
         for _, term in self._terms * (block is not None):
             if term.place:
                 self._shift[term.place] = -term.means
@@ -36,7 +36,7 @@ class Variance:
     def __call__(self, encoded: Encoded, rows: int) -> Floats:
         is_dense = rows < _FEW_ROWS or any(term.place is None for _, term in self._terms)
         total = np.empty(rows)
-        for part, values in chunks(encoded, rows, self._size if is_dense else len(self._root)):
+        for part, values in chunks(encoded, rows, self.size if is_dense else len(self._root)):
             count = part.stop - part.start
             if is_dense and self._joint:
                 table, own = self.table(values, count)
@@ -46,7 +46,7 @@ class Variance:
         for block, term in self._terms:
             inputs = block.inputs(encoded)
             if np.any(unseen := term.basis.unseen(inputs)):
-                total += unseen / term.lams[0] / self._estimate.weight_unit
+                total += unseen * term.inflation / term.lams[0] / self._estimate.weight_unit
             fine = _fine_variance(term, inputs) * self._estimate.level / self._estimate.weight_unit
             for spread in self._estimate.spreads:
                 fine *= spread(inputs[spread.input]) if spread.label == block.term.label else 1
@@ -85,7 +85,7 @@ class Variance:
         columns = turn @ self._columns(encoded, rows)
         if self._joint is None:
             return np.asarray(np.einsum("ji,ji->i", columns, columns) / estimate.weight_unit)
-        loadings = np.vstack([axes, np.zeros((self._size - rank, axes.shape[1]))])
+        loadings = np.vstack([axes, np.zeros((self.size - rank, axes.shape[1]))])
         if self._shift.any():
             columns, loadings = np.vstack([columns, np.ones(rows)]), np.c_[loadings, self._shift]
         covariance = self._joint.covariance

@@ -95,13 +95,15 @@ def _draw_panel(ax: Any, panel: Panel, rug: bool) -> None:
         _draw_curves(ax, axis, panel.traces)
     if panel.style != "levels":
         label_x(ax, axis, name)
+        if axis.kind == "numbers":  # The default is too many for labels as long as years.
+            ax.locator_params("x", nbins=6)
     if panel.partial_residuals is not None:
         draw_data(ax, axis, rows, panel.partial_residuals)
     if rug and rows.size:
         shown = for_display(axis, rows[some_rows(rows.size)])
         foot = np.full(shown.size, 0.015)
         ax.plot(shown, foot, "|", c=DATA_COLOUR, alpha=0.25, transform=ax.get_xaxis_transform())
-    ax.set_ylabel(literal(f"Effect of {panel.label}"))
+    ax.set_ylabel(literal(panel.label))
 
 
 def _draw_levels(ax: Any, trace: Trace, names: list[str]) -> None:

@@ -13,6 +13,8 @@ from .._jit import Floats, bare_kernel, step
 
 Codes = NDArray[np.uint32]
 
+_BLOCK = 512
+
 
 class Runs(NamedTuple):
     """Run r of row i begins at `start[i] + offsets[r]`. `values` is by margin, row and entry."""
@@ -54,19 +56,24 @@ def b_splines(x: Floats, knots: Floats, cell: Codes, values: Floats) -> None:
 
     `knots` has four copies of each end.
     """
-    cells = knots.size - 7
     for i in range(x.size):
-        at, low, size = min(max(x[i], knots[0]), knots[-1]), 3, cells
+        cell[i] = 0
+    for first in range(0, x.size, _BLOCK):  # Bisecting a block at once leaves no branch to miss.
+        block, found, size = x[first : first + _BLOCK], cell[first : first + _BLOCK], knots.size - 7
         while size > 1:
-            low += size // 2 * int(at >= knots[low + size // 2])
+            half, ahead = np.uint32(size // 2), knots[3 + size // 2 :]
+            for i in range(block.size):
+                found[i] += half * np.uint32(block[i] >= ahead[found[i]])
             size -= size // 2
-        l1, l2, l3 = at - knots[low], at - knots[low - 1], at - knots[low - 2]
-        r1, r2, r3 = knots[low + 1] - at, knots[low + 2] - at, knots[low + 3] - at
-        over = 1 / (knots[low + 1] - knots[low])
+    for i in range(x.size):
+        at, near = min(max(x[i], knots[0]), knots[-1]), knots[cell[i] :]
+        l1, l2, l3 = at - near[3], at - near[2], at - near[1]
+        r1, r2, r3 = near[4] - at, near[5] - at, near[6] - at
+        over = 1 / (near[4] - near[3])
         p, q = r1 * over / (r1 + l2), l1 * over / (r2 + l1)
         a, b, c = r1 * p / (r1 + l3), (l2 * p + r2 * q) / (r2 + l2), l1 * q / (r3 + l1)
         before, beyond = 3 * over * min(x[i] - at, 0.0), 3 * over * max(x[i] - at, 0.0)
-        cell[i], values[i, 0], values[i, 1] = low - 3, r1 * a - before, l3 * a + r2 * b + before
+        values[i, 0], values[i, 1] = r1 * a - before, l3 * a + r2 * b + before
         values[i, 2], values[i, 3] = l2 * b + r3 * c - beyond, l1 * c + beyond
 
 

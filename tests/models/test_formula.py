@@ -265,7 +265,7 @@ def test_one_row_of_a_frame_is_predicted(frame):
 def test_other_tables_and_by_are_refused_with_the_remedy(frame):
     with pytest.raises(TypeError, match="data is a LazyFrame; pass a pandas or polars DataFrame"):
         fs.gam("y ~ x", pl.from_pandas(frame).lazy())
-    with pytest.raises(ValueError, match=r"ns\(x, 4\) \* group for a curve in each group"):
+    with pytest.raises(ValueError, match=r"s\(x, by=group\) for a curve in each group"):
         fs.gam("y ~ s(x):g", frame)
 
 

@@ -26,12 +26,11 @@ class Leftover(NamedTuple):
 class Course(NamedTuple):
     """One of a term's inputs, along which the noise may change or be shared.
 
-    `place` rises with it. The term `is_whole` if within any `series` it depends on no other.
+    `place` rises with it. The term has a curve along it for each of any `series`.
     """
 
     input: int
     place: NDArray[Any]
-    is_whole: bool = True
     series: NDArray[Any] | None = None
     period: float = 0.0
 
@@ -49,6 +48,8 @@ class Penalised:
     """
 
     is_curved = True  # Whether its df count against the caution on small samples.
+    _first_share = 0.25  # Of the functions, which a search starts by keeping.
+    aliased: NDArray[np.bool_] | None = None  # See `drop`.
     is_restrained = False  # Whether it was made smoother than REML would have it.
     noise_inflation = own_inflation = 1.0  # From the whole model's noise, and from its own rows.
 
@@ -86,10 +87,12 @@ class Penalised:
 
     def products(self, other: "Penalised", weights: Floats) -> Floats:
         """The weighted cross-products of this block's functions with another's, or its own."""
+        return self.basis.from_raw(other.basis.from_raw(self.raw_products(other, weights)).T).T
+
+    def raw_products(self, other: "Penalised", weights: Floats) -> Floats:
         raw = np.zeros((self.basis.raw_size, other.basis.raw_size))
         add_products(self.runs, other.runs, weights, other is self, raw)
-        raw = raw + raw.T if other is self else raw
-        return self.basis.from_raw(other.basis.from_raw(raw).T).T
+        return raw + raw.T if other is self else raw
 
     def own_products(self, weights: Floats) -> Floats:
         """`products` with itself, under the weights of `reweigh`."""
@@ -106,12 +109,14 @@ class Penalised:
         """Add the term's value on each row."""
         add_values(self.runs, self.to_raw(state), values)
 
-    def drop(self, unwanted: NDArray[np.bool_]) -> None:
-        """Leave out functions of the null space that other terms already have."""
-        functions, roughness = self.basis.functions, self.basis.roughness
-        self.basis = replace(
-            self.basis, functions=functions[:, ~unwanted], roughness=roughness[:, ~unwanted]
-        )
+    def drop(self, aliased: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Leave out those functions of the null space that others have; return what is kept."""
+        self.aliased, kept = aliased, self.basis.roughness.sum(axis=0) > 0
+        kept[~kept] = ~aliased
+        if aliased.any():
+            functions, roughness = self.basis.functions[:, kept], self.basis.roughness[:, kept]
+            self.basis = replace(self.basis, functions=functions, roughness=roughness)
+        return np.asarray(kept)
 
     def aim(self, gram: Floats) -> None:
         """Set the lams that give the smoothness that was asked for, under these own products."""
@@ -127,8 +132,12 @@ class Penalised:
             logs = np.sort(np.log(information[wanted] / roughness[wanted]))[::-1]
             if self.is_free:
                 # The likelihood is flat towards a straight line, so start well clear of that.
-                first = logs[logs.size // 4] if np.isnan(lam) else min(np.log(lam), logs[0])
-                row[:] = first, self._least_log_lam(logs), logs[0] + 12
+                first = (
+                    logs[int(self._first_share * logs.size)]
+                    if np.isnan(lam)
+                    else min(np.log(lam), logs[0])
+                )
+                row[:] = first, self._least_log_lam(logs), logs[0] + (12 if self.is_curved else 20)
             else:
                 row[:] = np.log(np.clip(lam, *np.exp([logs[-1] - 25, logs[0] + 25])))
         return ranges
@@ -158,6 +167,17 @@ class Penalised:
     def courses(self) -> list[Course]:
         return []
 
+    def add_course(self, course: Course, state: Floats, values: Floats) -> None:
+        """Add how the term runs along one input, with any other numbers held at their medians."""
+        if len(self.inputs) == 1 + (course.series is not None):
+            self.add(state, values)
+            return
+        inputs = [
+            x if k == course.input or x is course.series else np.full(x.size, np.median(x))
+            for k, x in enumerate(self.inputs)
+        ]
+        add_values(self.basis.runs(inputs), self.to_raw(state), values)
+
     def settings(self, weight_unit: float) -> dict[str, float]:
         """The smoothness in the user's terms."""
         return {}
@@ -181,8 +201,12 @@ def lam_for(smoothness: Floats, df: float) -> float:
     return float(np.exp(low))
 
 
-def shows_pattern(sums: Floats, squares: Floats, expected: Floats) -> bool:
-    """Whether these sums of weighted residuals over bins are larger than chance would make them."""
+def shows_pattern(by_bin: Floats) -> bool:
+    """Whether sums of weighted residuals are larger than chance would make them.
+
+    Each row holds one such sum, that of their squares, and what the latter should be.
+    """
+    sums, squares, expected = by_bin.T
     # A bin without events has no scatter of its own, and one with an outlier has plenty.
     ratios, bins = sums**2 / (np.maximum(squares, expected) + 1e-300), np.count_nonzero(expected)
     return bool(ratios.sum() > bins + 4.5 * np.sqrt(2 * bins))

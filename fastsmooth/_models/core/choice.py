@@ -11,6 +11,7 @@ from .system import System
 
 _LEAST_GAIN = 1e-5
 _LEAST_GAIN_FOR_VARIANCES = 1e-9  # Users read these, and not only the fit that they lead to.
+_CLOSE, _MANY_LEVELS = 5e-5, 50_000
 
 
 def penalties_of(system: System) -> list[slice]:
@@ -41,12 +42,14 @@ def likelihood_of(
     )
 
 
-def choose_lams(system: System, likelihood: Likelihood) -> Criterion:
-    """Set the lams of every free block by REML."""
+def choose_lams(system: System, likelihood: Likelihood, is_precise: bool) -> Criterion:
+    """Set the lams of every free block by REML, which `is_precise` if the model is its own."""
     blocks, information, owns = system.blocks, system.information, penalties_of(system)
     pairs = zip(blocks, system.places, strict=True)
     logs, low, high = np.vstack([block.log_range(information[place]) for block, place in pairs]).T
-    gain = _LEAST_GAIN if all(block.is_curved for block in blocks) else _LEAST_GAIN_FOR_VARIANCES
+    is_precise &= not all(block.is_curved for block in blocks)
+    close = _CLOSE * min(sum(block.size for block in system.chain) / _MANY_LEVELS, 1.0)
+    limits = (_LEAST_GAIN_FOR_VARIANCES, close) if is_precise else (_LEAST_GAIN, 100 * _CLOSE)
     if not likelihood.sum_of_squares:
         logs = low = high
     likelihood = replace(likelihood, inflation=min(b.inflation for b in blocks if b.is_free))
@@ -59,7 +62,7 @@ def choose_lams(system: System, likelihood: Likelihood) -> Criterion:
             wary = replace(likelihood, inflation=block.inflation)
             logs = maximise(wary, logs, least, most, _LEAST_GAIN)[0]
             low[own] = high[own] = logs[own]
-    logs, criterion = maximise(likelihood, logs, low, high, gain)
+    logs, criterion = maximise(likelihood, logs, low, high, *limits)
     for block, own in zip(blocks, owns, strict=True):
         if block.is_free:
             block.take_lams(np.exp(logs[own]))

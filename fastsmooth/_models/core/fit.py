@@ -12,7 +12,7 @@ from ...kernels._jit import Floats
 from ..dispersion import find_growth, is_underdispersed, known_dispersion
 from ..families import Family
 from ..linear import dot
-from ..scoring import Response, Scored, WeightedFit, Working, as_guess, local_scoring, score_columns
+from ..scoring import Response, Scored, WeightedFit, Working, local_scoring, score_columns
 from .block import Leftover, Penalised
 from .choice import choose_lams, likelihood_of
 from .nest import split_off_chain
@@ -24,6 +24,7 @@ _ROUGH_STEP, _LINEAR_STEP, _LAST_STEP = 1e-2, 1e-6, 1e-8  # Of local scoring, on
 _MOST_CHOICES, _MOST_ROUGH_STEPS, _MOST_ROUNDS = 12, 20, 8
 _ROWS_FOR_A_DF, _MOST_CHECKED = 100, 2e9
 _STEPS_BEFORE_SOFTENING = 40
+_FEW_ROWS = 50_000
 _SOFTENING = 0.5  # Rows of average outcomes for each penalty.
 _FOLLOWED_CLOSELY = 1e-8  # The share of the sum of squares that is left over.
 _PREDICTED_PERFECTLY = 0.01  # The mean squared Pearson residual.
@@ -68,12 +69,14 @@ class Core:
     def choose(self, start: Scored | None = None) -> Scored:
         """A rough fit, with lams chosen anew at each step and each block as large as it needs."""
         response, free = self._softened, [block for block in self.blocks if block.is_free]
-        # With nothing to refine, the lams would otherwise be left at those of the rough fit.
-        is_precise = not all(block.is_curved for block in free)
+        # Users read the variances of random effects, and few rows can afford them more digits.
+        is_precise = not all(block.is_curved for block in free) and response.y.size < _FEW_ROWS
         for rounds_left in reversed(range(_MOST_ROUNDS)):
             self._steps = 0
             tolerance = _ROUGH_STEP / (10 if is_precise else 1)
             scored = self._score(response, True, tolerance, start, _MOST_ROUGH_STEPS)
+            if self.is_hopeless(scored):
+                return scored
             if not (rounds_left and (free or self._examine) and self._adapt(scored)):
                 break
             start = scored
@@ -109,6 +112,14 @@ class Core:
         """The fit without the blocks, which no other should be worse than."""
         return score_columns(self.family, self.observed, self.q, _LINEAR_STEP)[0]
 
+    def is_hopeless(self, rough: Scored | None = None) -> bool:
+        """Where lines alone predict every row, a curve has nothing to hold on to."""
+        family, y = self.family, self.observed.y
+        # A glance at a rough fit mostly saves the linear one.
+        if family.is_linear or (rough and family.is_certain(y, rough.eta, 1.5).mean() < 0.7):
+            return False
+        return bool(family.is_certain(y, self.linear.eta).mean() > 0.95)
+
     def is_worse_than_linear(self, scored: Scored, slack: float = 0.0) -> bool:
         found, most = (self.observed.deviance(scored.family, s.eta) for s in (scored, self.linear))
         return found > (1 + slack) * most + 1e-9 * self.observed.weight_unit
@@ -133,7 +144,7 @@ class Core:
             response,
             lambda working: self._step(working, choose),
             tolerance,
-            start and as_guess(start),
+            start and replace(start, state=None),
             most,
         )
         self.family = scored.family
@@ -157,7 +168,7 @@ class Core:
         if choose and self._steps <= _MOST_CHOICES and any(b.is_free for b in self.blocks):
             squares = dot(weights * z, z)
             likelihood = likelihood_of(system, projection, squares, self._dispersion(), self.rows)
-            self.criterion = choose_lams(system, likelihood)
+            self.criterion = choose_lams(system, likelihood, self.family.is_linear)
         system.couple()
         states, information = system.states(system.solve(projection)), system.information
         self._df = float((information / (information + system.penalty)).sum())

@@ -63,10 +63,13 @@ class Joint:
             kept[first : first + len(transfer)] = np.diag(transfer)
         return kept
 
-    @property
-    def dfs(self) -> Floats:
-        """The degrees of freedom of each coefficient: the diagonal of M G."""
-        return np.asarray(np.einsum("ij,ij->i", self.solver, self.gram))
+    def dfs(self, held: Floats | None = None) -> Floats:
+        """The df of each coefficient, which is the diagonal of M G, if `held @ c` is kept at 0."""
+        solver = self.solver
+        if held is not None and len(held):
+            moves = solver @ held.T
+            solver = solver - moves @ np.linalg.lstsq(held @ moves, held @ solver, 1e-14)[0]
+        return np.asarray(np.einsum("ij,ij->i", solver, self.gram))
 
     @property
     def spread(self) -> Floats:

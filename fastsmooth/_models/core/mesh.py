@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...kernels._jit import Floats
-from ...kernels._models.cells import Places, locate, own_products
+from ...kernels._models.cells import Places, fill_monomials, locate, own_products
+from ...kernels._models.runs import Runs
+from .term_basis import ONE_RUN, Inputs, TermBasis
 
 _POINTS_FOR_KNOTS = 50_000
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.
@@ -77,6 +79,22 @@ class Mesh:
         return Modes(lines, curves, sizes**2)
 
 
+@dataclass(frozen=True)
+class MeshBasis(TermBasis):
+    """The raw columns are the four monomials of each cell between the `edges`."""
+
+    edges: tuple[Floats, ...]
+
+    def runs(self, inputs: Inputs) -> Runs:
+        return as_runs(place(self.edges, np.array(inputs)))
+
+
+def as_runs(places: Places) -> Runs:
+    values = np.empty((1, places.cell.size, 4))
+    fill_monomials(places, values[0])
+    return Runs(places.cell * np.uint32(4), values, ONE_RUN)
+
+
 def place(edges: tuple[Floats, ...], x: Floats) -> Places:
     """Where each column of `x` lies among the cells between these edges."""
     cells, t = np.empty(x.shape, np.uint16), np.empty(x.shape, np.float32)
@@ -119,12 +137,18 @@ def choose_edges(x: Floats, counts: NDArray[Any] | None, cells: int, crowding: f
 
 def curve_mesh(edges: Floats) -> Mesh:
     """The natural cubic splines with these knots. Roughness is measured with x spanning 1."""
-    h, middle = np.diff(edges) / (edges[-1] - edges[0]), (edges.size - 1) // 2
+    h = np.diff(edges) / (edges[-1] - edges[0])
     # A spline's second derivative is linear between the knots; these have unit integrated square.
     overlap = np.diag(h[:-1] + h[1:]) / 3 + (np.diag(h[1:-1], 1) + np.diag(h[1:-1], -1)) / 6
     second = np.zeros((edges.size, edges.size - 2))
     if second.size:
         second[1:-1] = np.linalg.inv(np.linalg.cholesky(overlap)).T
+    return spline_mesh(edges, second)
+
+
+def spline_mesh(edges: Floats, second: Floats) -> Mesh:
+    """The cubic splines whose second derivatives at these knots are the columns of `second`."""
+    h, middle = np.diff(edges) / (edges[-1] - edges[0]), (edges.size - 1) // 2
     # One more cell, which is straight, holds the last knot and all beyond it.
     h, left, right = np.append(h, 1.0)[:, None], second, np.vstack([second[1:], second[-1:]])
     slope = _accumulate(h * (left + right) / 2, middle)[:-1]

@@ -14,12 +14,15 @@ from typing import Any, cast
 import numpy as np
 
 from ...kernels._jit import Floats, Ints
+from ...kernels._models.runs import Codes
 from ..rowwise import in_parallel, in_pieces
 from .block import Penalised
 from .term_basis import Effects, Inputs
 
 _MOST_DENSE = 40  # Levels.
-_LEVELS_AT_ONCE = 2048
+_MOST_CROSSED, _MOST_ENTRIES = 6000, 5e8
+_LEVELS_AT_ONCE = 512
+_LEVELS_FOR_A_TRACE = 10_000  # It is a small correction to a sum over all of them.
 
 Pairs = dict[tuple[int, int], Any]  # For terms i <= j, a value for each level of i.
 
@@ -31,7 +34,16 @@ def split_off_chain(blocks: Sequence[Penalised]) -> tuple[list[Penalised], list[
     for block in sorted(large, key=lambda block: -block.size):
         if not chain or (_parents(chain[-1], block)[chain[-1].inputs[0]] == block.inputs[0]).all():
             chain.append(block)
-    return [block for block in blocks if block not in chain], chain
+    dense = [block for block in blocks if block not in chain]
+    size, levels = (sum(block.size for block in some) for some in (dense, chain))
+    if size > _MOST_CROSSED or size * levels > _MOST_ENTRIES:
+        largest = max(dense, key=lambda block: block.size)
+        raise ValueError(
+            f"{largest.label} takes the model to {size:,} dense columns beside {levels:,} sparse "
+            f"levels, and the limits are {_MOST_CROSSED:,} columns and {_MOST_ENTRIES:.0e} for "
+            "the product; merge rare levels."
+        )
+    return dense, chain
 
 
 def _parents(fine: Penalised, coarse: Penalised) -> Ints:
@@ -46,10 +58,14 @@ def _multiplier(block: Penalised) -> Floats:
 
 @dataclass(frozen=True)
 class Eliminated:
-    """How the effects follow the dense coefficients, `B = A^-1 cross`; and entries of `A^-1`."""
+    """How the effects follow the dense coefficients, `B = A^-1 cross`; and entries of `A^-1`.
+
+    B is `following` times the `scales` of its rows, which saves a lone term a copy of `cross`.
+    """
 
     labels: list[str]
     following: list[Floats]
+    scales: list[Floats]
     inverse: Pairs
     parents: Pairs
 
@@ -65,7 +81,7 @@ class Eliminated:
             effects, inputs = terms[label]
             level = np.minimum(inputs[0], effects.size - 1)
             known[j] = level, (factor := effects.multiplier(inputs) * (inputs[0] == level))
-            table -= factor[:, None] * self.following[j][level]
+            table -= (factor * self.scales[j][level])[:, None] * self.following[j][level]
             for i, (finer, other) in known.items():
                 twice = 1 if i == j else 2 * (self.parents[i, j][finer] == level)
                 own += twice * factor * other * self.inverse[i, j][finer]
@@ -93,14 +109,51 @@ class Nest:
         block: Penalised, q: Floats, root: Floats, dense: list[Penalised], w: Floats
     ) -> Floats:
         level, weighted = block.inputs[0].astype(np.uint32), w * _multiplier(block)
+        ends = list(accumulate([len(q), *(other.size for other in dense)]))
+        cross, runs = np.empty((block.size, ends[-1])), [other.runs for other in dense]
+        linear = np.array([block.sums(w * column) for column in q]).T @ root
 
-        def part(k: int) -> Floats:
-            if k == len(dense):
-                return np.array([block.sums(w * column) for column in q]).T @ root
-            return dense[k].basis.level_sums(dense[k].runs, weighted, level, block.size)
+        def fill(k: int, levels: slice, rows: Any) -> None:
+            own, codes = runs[k], level
+            if rows is not None:
+                own = own._replace(start=own.start[rows], values=own.values.take(rows, axis=1))
+                codes = level[rows] - np.uint32(levels.start)
+            cross[levels, ends[k] : ends[k + 1]] = dense[k].basis.level_sums(
+                own, weighted if rows is None else weighted[rows], codes, levels.stop - levels.start
+            )
 
-        *others, linear = in_parallel(part, len(dense) + 1, w.size)
-        return np.hstack([linear, *others])
+        if block.size <= _LEVELS_AT_ONCE:
+            in_parallel(lambda k: fill(k, slice(0, block.size), None), len(dense), w.size)
+        elif dense:  # A few levels at a time, so that their sums stay in the cache.
+            order, bounds = _rows_by_piece(level, block.size)
+
+            def fill_piece(levels: slice) -> None:
+                piece = levels.start // _LEVELS_AT_ONCE
+                for k in range(len(dense)):
+                    fill(k, levels, order[bounds[piece] : bounds[piece + 1]])
+
+            in_pieces(fill_piece, block.size, _LEVELS_AT_ONCE)
+        cross[:, : len(q)] = linear
+        return cross
+
+    @cached_property
+    def pooled(self) -> tuple[Floats, Floats] | None:
+        """The few distinct weights of a lone term's many levels, each with its Gram of `cross`.
+
+        Levels of one weight shrink alike, so a trial of lam then need not pass over them again.
+        """
+        [cross, *others], (values, index) = (
+            self.cross,
+            np.unique(self.products[0, 0], return_inverse=True),
+        )
+        if others or 4 * values.size * cross.shape[1] > len(cross):
+            return None
+        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+
+        def halve(k: int) -> Floats:
+            return np.array([_square_of(cross, rows[k::2]) for rows in groups])
+
+        return values, np.add(*in_parallel(halve, 2, cross.size))
 
     @property
     def information(self) -> list[Floats]:
@@ -130,7 +183,12 @@ class Factors:
                 left[j, k] -= np.bincount(parent, ratio * left[i, k], left[j, k].size)
         self.log_determinant = sum(float(np.log(pivots).sum()) for pivots in self._pivots)
         self._cross, self._forward_cross = cross, self._forward(cross)
-        self.absorbed = sum(map(_square, self._forward_cross, [p**-0.5 for p in self._pivots]))
+        self._pooled = nest.pooled
+        self._reduced: tuple[Floats, Floats, float] | None = None
+        if self._pooled:
+            self.absorbed: Any = np.tensordot(1 / (self._pooled[0] + lams[0]), self._pooled[1], 1)
+        else:
+            self.absorbed = sum(map(_square, self._forward_cross, [p**-0.5 for p in self._pivots]))
 
     @cached_property
     def _links(self) -> Pairs:
@@ -164,11 +222,18 @@ class Factors:
     def push(self, effects: Floats) -> Floats:
         """`cross' effects`."""
         pairs = zip(self._parts, self._cross, strict=True)
-        return np.asarray(sum(effects[part] @ cross for part, cross in pairs))
+        return np.asarray(sum(_left_times(effects[part], cross) for part, cross in pairs))
 
     def follow(self, side: Floats, coefficients: Floats) -> Floats:
         """The effects that go with these dense coefficients."""
-        return self.solve(side - np.concatenate([cross @ coefficients for cross in self._cross]))
+        return self.solve(side - np.concatenate([_times(c, coefficients) for c in self._cross]))
+
+    def reduce(self, side: Floats) -> tuple[Floats, float]:
+        """What eliminating the effects takes from the dense part of u, and from the squares."""
+        if self._reduced is None or not np.array_equal(self._reduced[0], side):
+            alone = self.solve(side)
+            self._reduced = side.copy(), self.push(alone), float(alone @ side)
+        return self._reduced[1:]
 
     @cached_property
     def inverse(self) -> Pairs:
@@ -189,10 +254,14 @@ class Factors:
     @cached_property
     def slopes(self) -> list[Floats]:
         """The derivative of what is left of the dense G by each log lam: `lam B' B`."""
-        if len(self._pivots) == 1:
-            return [_square(self._cross[0], np.sqrt(self.lams[0]) / self._pivots[0])]
-        pairs = zip(self._backward(self._forward_cross), np.sqrt(self.lams), strict=True)
-        return [_square(part, np.full(len(part), root)) for part, root in pairs]
+        if self._pooled:
+            weights, grams = self._pooled
+            return [np.tensordot(self.lams[0] / (weights + self.lams[0]) ** 2, grams, 1)]
+        parts = zip(self.eliminated.following, self.eliminated.scales, self.lams, strict=True)
+        return [
+            lam * _square(rows, scales, 1 + len(rows) // (2 * _LEVELS_FOR_A_TRACE) * 2)
+            for rows, scales, lam in parts
+        ]
 
     def lost(self, covariance: Floats) -> Floats:
         """The df that the penalty takes from each term, given the dense part's covariance."""
@@ -201,19 +270,46 @@ class Factors:
 
     @cached_property
     def eliminated(self) -> Eliminated:
-        following = self._backward(self._forward_cross)
-        return Eliminated(self._labels, following, self.inverse, self._parents)
+        following, scales = self._cross, [1 / self._pivots[0]]
+        if len(self._pivots) > 1:
+            following = self._backward(self._forward_cross)
+            scales = [np.ones(len(part)) for part in following]
+        return Eliminated(self._labels, following, scales, self.inverse, self._parents)
 
 
-def _square(matrix: Floats, scales: Floats) -> Floats:
-    """The Gram matrix of the scaled rows."""
+def _times(matrix: Floats, vector: Floats) -> Floats:
+    halves = np.array_split(matrix, 2)
+    return np.concatenate(in_parallel(lambda k: halves[k] @ vector, 2, matrix.size / 40))
 
-    def part(rows: slice) -> Floats:
-        total = np.zeros((matrix.shape[1],) * 2)
-        for first in range(rows.start, rows.stop, _LEVELS_AT_ONCE):
-            some = slice(first, min(first + _LEVELS_AT_ONCE, rows.stop))
-            scaled = matrix[some] * scales[some, None]
-            total += scaled.T @ scaled
-        return total
 
-    return np.asarray(sum(in_pieces(part, len(matrix), max(_LEVELS_AT_ONCE, len(matrix) // 8 + 1))))
+def _left_times(vector: Floats, matrix: Floats) -> Floats:
+    left, right = np.array_split(vector, 2), np.array_split(matrix, 2)
+    return np.asarray(
+        np.add(*in_parallel(lambda k: np.dot(left[k], right[k]), 2, matrix.size / 40))
+    )
+
+
+def _rows_by_piece(level: Codes, levels: int) -> tuple[Ints, Ints]:
+    piece = level // np.uint32(_LEVELS_AT_ONCE)
+    order = np.argsort(piece.astype(np.min_scalar_type(levels // _LEVELS_AT_ONCE)), kind="stable")
+    return order, np.append(0, np.bincount(piece, minlength=levels // _LEVELS_AT_ONCE + 1).cumsum())
+
+
+def _square_of(matrix: Floats, rows: Ints, scales: Floats | None = None) -> Floats:
+    """The Gram matrix of these rows, each times its scale."""
+    total, length = np.zeros((matrix.shape[1],) * 2), max(_LEVELS_AT_ONCE, matrix.shape[1])
+    for first in range(0, rows.size, length):
+        part = matrix.take(some := rows[first : first + length], axis=0)
+        if scales is not None:
+            part *= scales[some, None]
+        total += part.T @ part
+    return total
+
+
+def _square(matrix: Floats, scales: Floats, stride: int = 1) -> Floats:
+    """Of all the scaled rows, or as estimated from every few."""
+    shares = np.array_split(np.arange(0, len(matrix), stride), min(4, 1 + len(matrix) // 2000))
+    parts = in_parallel(
+        lambda k: _square_of(matrix, shares[k], scales), len(shares), matrix.size / stride
+    )
+    return np.asarray(stride * sum(parts))

@@ -5,7 +5,6 @@ what couples the terms, which is smooth: the choice of smoothness, the correctio
 backfitting, and covariances. The term's line is among the parametric columns.
 """
 
-from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -17,22 +16,21 @@ from ...kernels._models.cells import (
     add_function,
     add_moments,
     cross_products,
-    fill_monomials,
 )
 from ...kernels._models.points import (
     merge,
     merge_partial,
     number_points,
-    plane_sums,
     spread,
-    subtract_plane,
 )
 from ...kernels._models.runs import Runs
-from ..linear import combine, dot
+from ...kernels._models.screens import sum_by_rank
+from ..linear import combine
 from .block import Course, Leftover, Penalised, shows_pattern
-from .mesh import Mesh, Modes, choose_edges, curve_mesh, place
+from .exact_curve import ExactCurve, Plane
+from .mesh import Mesh, MeshBasis, Modes, as_runs, choose_edges, curve_mesh, place
 from .pilot import leave_points_out, likeliest
-from .term_basis import ONE_RUN, Inputs, TermBasis
+from .term_basis import Inputs, TermBasis
 
 _LEAST_CELLS, _MOST_CELLS, _CELLS_AT_FIRST, _CELLS_IN_ALL = 24, 400, 2000, 3000
 _CELLS_PER_DF = 2.0
@@ -41,58 +39,6 @@ _ROWS_PER_CELL = 300
 _PLAIN_GAIN = 20.0  # In a sum of squares, as a multiple of the noise.
 _LEEWAY = 3.0  # Of lam, beyond what leaving points out found best.
 _SHARED = 1.3  # Of the scatter between tied groups, over that between rows.
-
-
-@dataclass(frozen=True)
-class MeshBasis(TermBasis):
-    """The raw columns are the four monomials of each cell between the `edges`."""
-
-    edges: tuple[Floats, ...]
-
-    def runs(self, inputs: Inputs) -> Runs:
-        return _as_runs(place(self.edges, np.array(inputs)))
-
-
-def _as_runs(places: Places) -> Runs:
-    values = np.empty((1, places.cell.size, 4))
-    fill_monomials(places, values[0])
-    return Runs(places.cell * np.uint32(4), values, ONE_RUN)
-
-
-@dataclass(frozen=True)
-class ExactCurve:
-    """The smooth of partial residuals with these `means` and `totals` of weight, less its line.
-
-    `lone` is the coarse covariance of `modes` if this were the only term. The smoother is not part
-    of the state: it is made again on first use.
-    """
-
-    points: Floats
-    totals: Floats
-    means: Floats
-    modes: Floats
-    lone: Floats
-
-    def _fitted(self) -> Floats:
-        """The smooth at the points."""
-        raise NotImplementedError
-
-    def _at(self, x: Floats) -> Floats:
-        raise NotImplementedError
-
-    def variance(self, x: Floats) -> Floats:
-        """Of the smoother on its own, for a noise variance of 1 in a row of weight 1."""
-        raise NotImplementedError
-
-    @cached_property
-    def _plane(self) -> "Plane":
-        return Plane(self.points, self.totals, self._fitted())
-
-    def __call__(self, x: Floats) -> Floats:
-        return self._plane.remove(x, self._at(x))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 class Refinable(Penalised):
@@ -179,7 +125,7 @@ class Refinable(Penalised):
 
     @cached_property
     def runs(self) -> Runs:
-        return _as_runs(self.places)
+        return as_runs(self.places)
 
     def reweigh(self, weights: Floats) -> None:
         self.modes = modes = self.mesh.modes(self.places, weights)
@@ -257,21 +203,18 @@ class Refinable(Penalised):
             return now.df if now.df > self.cells / _CELLS_PER_DF and best.lam <= now.lam else 0.0
         if best.lam < now.lam or (now.score > 1.1 * best.score and not self.is_resolved):
             self._least_lam = best.lam / _LEEWAY
+        if best.df > self.cells / _CELLS_PER_DF and best.lam < now.lam and not self.is_resolved:
+            self.lam = best.lam  # The next search starts here, clear of any maximum at a line.
         return best.df
 
     def _has_detail(self, leftover: Leftover) -> bool:
         """Whether the residuals have detail that is finer than the cells."""
         if len(self.x) > 1:
             return False
-        residual, weights, scatter, *_ = leftover
-        weighted = weights * residual
-        parts = [self.by_point(values) for values in (weighted, weighted * weighted, weights)]
-        parts[2] *= scatter * self.inflation
-        for bins in (2 * self.cells, 8 * self.cells):
-            starts = np.unique(np.linspace(0, self.distinct, bins, endpoint=False).astype(int))
-            if shows_pattern(*(np.add.reduceat(part, starts) for part in parts)):
-                return True
-        return False
+        sums = np.zeros((8 * self.cells, 3))
+        sum_by_rank(self.point, self.distinct, leftover.residual, leftover.weights, sums)
+        sums[:, 2] *= leftover.scatter * self.inflation
+        return shows_pattern(sums) or shows_pattern(sums.reshape(-1, 4, 3).sum(axis=1))
 
     def _may_share(self, leftover: Leftover) -> bool:
         is_tied = len(self.x) == 1 and self.distinct < 0.9 * self.point.size
@@ -280,7 +223,7 @@ class Refinable(Penalised):
     def courses(self) -> list[Course]:
         if len(self.x) == 1:
             return [Course(0, self.point)]
-        return [Course(k, x, is_whole=False) for k, x in enumerate(self.x)]
+        return [Course(k, x) for k, x in enumerate(self.x)]
 
     def _shared_by_ties(self, leftover: Leftover) -> float:
         """How much more the means at neighbouring points differ than independent rows explain.
@@ -369,23 +312,3 @@ class Refinable(Penalised):
 def _no_basis() -> TermBasis:
     """Until the weights are known."""
     return TermBasis(np.empty((0, 0)), np.empty((1, 0)))
-
-
-class Plane:
-    """The weighted least-squares line or plane through `values`."""
-
-    def __init__(self, x: Floats, weights: Floats, values: Floats) -> None:
-        total = weights.sum()
-        self._centre = np.array([dot(weights, row) / total for row in x])
-        self._scale = 1 / np.array([row.max() - row.min() for row in x])
-        sums = np.array(plane_sums(x, self._centre, self._scale, weights, values))
-        gram, pulls = sums[[0, 1, 2, 1, 3, 4, 2, 4, 5]].reshape(3, 3), sums[6:]
-        size = len(x) + 1
-        lengths = np.sqrt(np.diag(gram)[:size]) + 1e-150
-        gram, pulls = gram[:size, :size] / np.outer(lengths, lengths), pulls[:size] / lengths
-        self._coefficients = np.linalg.lstsq(gram, pulls, rcond=1e-13)[0] / lengths
-
-    def remove(self, x: Floats, values: Floats) -> Floats:
-        """Subtract the plane at `x` from `values`, in place."""
-        subtract_plane(x, self._centre, self._scale, self._coefficients, values)
-        return values

@@ -41,7 +41,7 @@ class Refinement:
     def __init__(self, core: Core) -> None:
         self.core = core
         self.terms = [block for block in core.blocks if isinstance(block, Refinable)]
-        self._is_local = np.array([not term.is_penalised for term in self.terms])
+        self._is_local = np.array([not term.is_penalised for term in self.terms], bool)
         self._is_watched = self._is_local & np.array([t.is_chosen for t in self.terms], bool)
         self.notes: list[str] = []
 
@@ -49,7 +49,7 @@ class Refinement:
         """The fit, its states in the core, and its exact parts if it has any."""
         core = self.core
         is_open = core.blocks == self.terms and all(term.is_chosen for term in self.terms)
-        if is_open and self._is_hopeless(rough):
+        if is_open and core.is_hopeless(rough):
             return self._lines_only()
         if self.terms and (scored := self._refine(rough)):
             states, backfit = self.backfit.states(core.system), self.backfit
@@ -79,7 +79,7 @@ class Refinement:
         on_their_own = count == 1 or (count > 1 and core.family.is_linear)
         self._settle(rough, on_their_own)
         blame, self._steps = np.zeros(len(terms)), 0
-        while not (self._is_local.any() and self._is_hopeless()):
+        while not (self._is_local.any() and core.is_hopeless()):
             try:
                 scored = self._score(rough)
                 if on_their_own:
@@ -96,16 +96,6 @@ class Refinement:
             self.backfit.restart(first)
         self._give_up(blame, lams)
         return None
-
-    def _is_hopeless(self, rough: Scored | None = None) -> bool:
-        """Where lines alone predict every row, a curve has nothing to hold on to."""
-        core, y = self.core, self.core.observed.y
-        # A glance at a rough fit mostly saves the linear one.
-        if core.family.is_linear or (
-            rough and core.family.is_certain(y, rough.eta, 0.8).mean() < 0.85
-        ):
-            return False
-        return bool(core.family.is_certain(y, core.linear.eta).mean() > 0.95)
 
     def _settle(self, scored: Scored, on_their_own: bool) -> bool:
         """Fix the smoothness of the terms that were free, and say if any has changed."""
@@ -201,7 +191,7 @@ class Refinement:
         given = [j for j, term in enumerate(self.terms) if not term.is_chosen]
         local = [j for j in given if self._is_local[j]]
         # Under complete separation there is no finite fit of any kind, as the user will be told.
-        if local and not self._is_hopeless():
+        if local and not self.core.is_hopeless():
             raise ValueError(
                 f"{self.terms[max(local, key=lambda j: blame[j])].label} has no stable fit: its "
                 "windows hold too little to tell it from the other terms. Widen or leave out its "

@@ -56,12 +56,8 @@ class Likelihood:
         gram, u, least = self.gram, self.projection[:size], self.sum_of_squares
         factors = self.nest.factor(lams[count:]) if self.nest else None
         if factors:
-            alone = factors.solve(side := self.projection[size:])
-            gram, u, least = (
-                gram - factors.absorbed,
-                u - factors.push(alone),
-                least - float(alone @ side),
-            )
+            taken, explained = factors.reduce(self.projection[size:])
+            gram, u, least = gram - factors.absorbed, u - taken, least - explained
         scale = 1 / np.sqrt(own + penalty)
         matrix = gram * np.outer(scale, scale)
         matrix.flat[:: size + 1] += (penalty + 1e-11 * own) * scale**2
@@ -140,16 +136,25 @@ class Likelihood:
 
 
 def maximise(
-    likelihood: Likelihood, log_lams: Floats, low: Floats, high: Floats, least_gain: float
+    likelihood: Likelihood,
+    log_lams: Floats,
+    low: Floats,
+    high: Floats,
+    least_gain: float,
+    close: float = 1e-2,
 ) -> tuple[Floats, Criterion]:
-    """The best log lams between `low` and `high`, starting from `log_lams`."""
+    """The best log lams between `low` and `high`, starting from `log_lams`.
+
+    Those of the sparse block stay where they are once they are this `close` to their best.
+    """
     log_lams, count = np.clip(log_lams, low, high), len(likelihood.roughness)
     best = likelihood.at(log_lams)
     for _ in range(_MOST_STEPS):
         _, gradient, hessian, _ = best
         free = np.where(gradient > 0, log_lams > low, log_lams < high)
         # Any change to the sparse block's lams costs a new elimination.
-        free[count:] &= gradient[count:] ** 2 > least_gain * np.abs(np.diag(hessian)[count:]) / 4
+        bends = np.abs(np.diag(hessian)[count:])
+        free[count:] &= gradient[count:] ** 2 > bends * np.maximum(least_gain / 4, bends * close**2)
         curvatures, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
         slopes = gradient[free] @ axes
         lengths = -slopes / np.maximum(np.abs(curvatures), np.abs(slopes) / _LONGEST_STEP + 1e-12)

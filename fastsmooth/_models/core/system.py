@@ -84,8 +84,10 @@ class System:
     def _drop_aliased(self) -> None:
         """Of the blocks' unpenalised functions, leave out those that earlier ones can make."""
         is_free = [~block.basis.roughness.any(axis=0) for block in self.dense]
+        # Only once: later weights can all but vanish, which makes other functions look alike.
+        is_new = [block for block in self.dense if block.aliased is None]
         free = np.flatnonzero(np.concatenate([np.zeros(len(self.q), bool), *is_free]))
-        if not free.size:
+        if not (free.size and is_new):
             return
         across, unwanted = self.gram[self.linear, free], np.zeros(self.size, bool)
         left = self.gram[np.ix_(free, free)] - across.T @ across
@@ -95,8 +97,9 @@ class System:
             else:
                 unwanted[column] = True
         for block, place in zip(self.dense, self.places, strict=False):
-            if unwanted[place].any():
-                block.drop(unwanted[place])
+            unwanted[place] &= block in is_new
+            if block in is_new:
+                block.drop(unwanted[place][~block.basis.roughness.any(axis=0)])
         self.gram = self.gram[np.ix_(~unwanted, ~unwanted)]
         self._lay_out()
 
@@ -152,7 +155,7 @@ class System:
         """M u: a change to the `present` coefficients that leaves them within their constraints."""
         dense, sparse = u[: self.size], u[self.size :]
         if self.factors:
-            dense = dense - self.factors.push(self.factors.solve(sparse))
+            dense = dense - self.factors.reduce(sparse)[0]
         solved = self.joint.solve(dense)
         if (bounds := self.constraints()) is not None:
             room = 0.0 if present is None else bounds @ present[: self.size]

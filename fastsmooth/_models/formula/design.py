@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from ...basis._basis import MOST_COLUMNS
 from ...kernels._jit import Floats
@@ -46,7 +45,8 @@ class Block:
     def fill(self, encoded: Encoded, out: Floats) -> None:
         parts = list(zip(self.values(encoded), self.codings, strict=True))
         if self.term.smooth:
-            np.concatenate([values for values, _ in parts], out=out)
+            if len(out):
+                np.concatenate([values for values, _ in parts], out=out)
         elif len(parts) == 1 and parts[0][1] is not None:
             np.take(parts[0][1].T, parts[0][0], axis=1, out=out, mode="clip")
         else:
@@ -70,12 +70,14 @@ class Design:
         self._owes_constant = not formula.intercept
         for term in formula.terms:
             self._add(term, rows, every_level)
-        if self.smooths and not (formula.intercept or any(map(_spans_constant, self.blocks))):
-            raise ValueError("A model with s() or lo() needs an intercept; remove the 0 or -1.")
+        has_curves = any(term.smooth and not term.smooth.is_grouped for term in formula.terms)
+        if has_curves and not (formula.intercept or any(map(_spans_constant, self.blocks))):
+            raise ValueError("A model with a smooth term needs an intercept; remove the 0 or -1.")
 
     def _add(self, term: Term, rows: int, every_level: bool) -> None:
         variables = tuple(self.variables[factor.source] for factor in term.factors)
-        self._check_size(term, variables, rows)
+        if not term.smooth or term.smooth.has_line:
+            self._check_size(term, variables, rows)
         codings: list[Floats | None] = [None] * len(variables)
         reductions = self._which_reduce(term, variables)
         variables = tuple(
@@ -104,7 +106,7 @@ class Design:
         """
         sources = [variable.expression.source for variable in variables]
         if term.smooth:
-            self._earlier += [frozenset([source]) for source in sources]
+            self._earlier += [frozenset([source]) for source in sources if term.smooth.has_line]
             return [False] * len(variables)
         whole = frozenset(sources)
         reduced = [
@@ -131,9 +133,6 @@ class Design:
     def smooths(self) -> list[Block]:
         return [block for block in self.blocks if block.term.smooth]
 
-    def encode(self, table: pd.DataFrame, strict: bool = True) -> Encoded:
-        return {source: v.apply(table, strict) for source, v in self.variables.items()}
-
     def matrix(self, encoded: Encoded, rows: int) -> Floats:
         """The model matrix, one of its columns to a row."""
         matrix = np.empty((len(self.names), rows))
@@ -156,14 +155,19 @@ def _is_coded(variable: Variable) -> bool:
 
 
 def _spans_constant(block: Block) -> bool:
-    return all(map(_is_coded, block.variables)) and not any(block.reduced)
+    return not block.term.smooth and all(map(_is_coded, block.variables)) and not any(block.reduced)
 
 
 def _smooth_suffixes(term: Term, variables: tuple[Variable, ...]) -> list[str]:
-    for variable in variables:
-        if len(variable.suffixes) != 1:
+    assert term.smooth is not None
+    is_grouped, options = term.smooth.is_grouped, term.smooth.options
+    for index, variable in enumerate(variables):
+        may_be_factor = is_grouped or index == options.get("by")
+        if len(variable.suffixes) != 1 and not (may_be_factor and variable.levels):
             raise TypeError(
                 f"{term.label} needs one column of numbers or dates, which {variable.label} is "
                 "not; enter a factor or a basis as a term of its own."
             )
+    if not term.smooth.has_line:
+        return []
     return [f"[{variable.label}]" for variable in variables] if len(variables) > 1 else [""]

@@ -11,6 +11,7 @@ from formulaic.transforms import TRANSFORMS, stateful_transform
 from ... import basis
 from ..._data.inputs import read_predictor
 from ...basis._basis import read_period
+from ..terms import FUNCTIONS
 from .operators import as_float
 
 
@@ -28,8 +29,29 @@ def _factor(values: Any, levels: Any = None, **options: Any) -> C:
     return C(values, levels=levels, **options)
 
 
+GROUPING = "_grouping_"
+
+
+class Grouping(C):
+    """The factor of a random effect, which takes unseen levels."""
+
+
+def _grouping(*columns: Any) -> Grouping:
+    """Of several columns, each combination is a level."""
+    if len(columns) == 1:
+        return Grouping(columns[0].values if isinstance(columns[0], C) else columns[0])
+    cells = pd.MultiIndex.from_arrays([c.values if isinstance(c, C) else c for c in columns])
+    flat = np.ravel_multi_index(tuple(code + 1 for code in cells.codes), np.add(cells.levshape, 1))
+    _, first, codes = np.unique(flat, return_index=True, return_inverse=True)
+    levels = pd.Index(cells[first].tolist(), tupleize_cols=False)
+    codes[np.min(cells.codes, axis=0) < 0] = -1
+    return Grouping(pd.Series(pd.Categorical.from_codes(codes, levels)))
+
+
 def _only_as_a_term(*args: Any, **options: Any) -> None:
-    raise ValueError("s(), lo() and offset() cannot be part of an expression; add each on its own.")
+    raise ValueError(
+        "A smooth term or an offset cannot be part of an expression; add it on its own."
+    )
 
 
 def _of_floats(function: Any, x: Any) -> Any:
@@ -106,7 +128,8 @@ BUILT_IN: dict[str, Any] = {
     **{name: _past_gaps(name) for name in ("center", "scale", "standardize")},
     **{name: partial(_of_floats, getattr(np, name)) for name in _FROM_NUMPY.split()},
     **{name: getattr(basis, name) for name in basis.__all__},
-    **dict.fromkeys(["s", "lo", "offset"], _only_as_a_term),
+    **dict.fromkeys([*FUNCTIONS, "offset"], _only_as_a_term),
+    GROUPING: _grouping,
     **{"log": _log, "cr": _cr, "cc": _cc, "C": C, "factor": _factor},
     **{"pi": np.pi, "TRUE": True, "FALSE": False, "c": lambda *values: list(values)},
 }

@@ -13,6 +13,7 @@ from ..._data.inputs import check_choice, read_number
 from ..terms import FUNCTIONS, KINDS, find_kind
 from .algebra import TEXT, UNREADABLE, Expansion, NotAFormula, expand, split_sides
 from .expression import Expression, Names
+from .functions import GROUPING
 from .mgcv import refuse_mgcv_arguments, refuse_mgcv_calls
 from .operators import normalise
 
@@ -24,6 +25,7 @@ _TOKEN = re.compile(
       | \^""",
     re.VERBOSE,
 )
+_NESTED = re.compile(r"(?<![\w.])re\(\s*\w+(\s*:\s*\w+)+")  # re(a:b) is re(a, b).
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Smooth:
 
     kind: str
     options: dict[str, Any]
+
+    @property
+    def is_grouped(self) -> bool:
+        return KINDS[self.kind].is_grouped
 
     @property
     def has_line(self) -> bool:
@@ -102,6 +108,7 @@ def parse(
     aliases = {f"_column{index}_": name for index, name in enumerate(columns)}
     words = {name: name if _is_plain(name) else alias for alias, name in aliases.items()}
     source = _TOKEN.sub(lambda token: _translate(token, words, aliases), text)
+    source = _NESTED.sub(lambda call: call[0].replace(":", ", "), source)
     refuse_mgcv_calls(source, caller)
     names = Names(columns, aliases, caller)
     reserved = [name for name in (weights, offset, *others) if isinstance(name, str)]
@@ -135,8 +142,8 @@ def parse(
 
 def _no_interaction(label: str) -> ValueError:
     return ValueError(
-        f"{label} is an interaction with s(), lo() or offset(), which has no meaning here; "
-        "use a basis such as ns(x, 4) * group for a curve in each group, or lo(x1, x2)."
+        f"{label} is an interaction with a smooth term or an offset, which has no meaning here; "
+        "use s(x, by=group) for a curve in each group, or te(x1, x2) for a surface."
     )
 
 
@@ -195,6 +202,7 @@ def _smooth_term(label: str, source: str, call: ast.Call, names: Names) -> Term:
     arguments = [_argument(_source_of(node, source), names) for node in call.args]
     factors = [argument for argument in arguments if argument.columns]
     unnamed = [argument for argument in arguments if not argument.columns]
+    keywords = {key: source for key, source in keywords.items() if source != "None"}
     if (name := find_kind(function, len(factors), len(unnamed), keywords)) is None:
         usages = ", ".join(kind.usage for kind in KINDS.values())
         raise ValueError(
@@ -207,6 +215,9 @@ def _smooth_term(label: str, source: str, call: ast.Call, names: Names) -> Term:
     }
     options = {key: value.evaluate({}, {}) for key, value in given.items()}
     options = _checked({key: value for key, value in options.items() if value is not None}, label)
+    if kind.is_grouped:
+        factors = [Expression(f"{GROUPING}({', '.join(f.source for f in factors)})", names)]
+        factors[0].label = ":".join(argument.label for argument in arguments)
     for key in keywords.keys() & kind.variables:
         options[key] = len(factors)
         factors.append(Expression(keywords[key], names))

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..._data.inputs import Axis, read_predictor
 from ...basis import Basis
 from ...kernels._jit import Floats
 from .expression import Expression
-from .functions import C, SumToOne
+from .functions import C, Grouping, SumToOne
 from .table import Table, bare, holds_labels
 
 # Floats of shape (columns, rows) with NaN in gaps, or integer codes of shape (rows,) with -1.
@@ -33,6 +34,7 @@ class Variable:
         self.suffixes: list[str] = []
         self.axis = Axis()
         self.is_declared = False  # As a factor, by C().
+        self.takes_unseen = False  # Levels, which then get the code after the last.
         self.carries_over = True
         self.sums_to_one = False  # Whether its columns do, so that it is coded like a factor.
         self._contrasts: Any = None
@@ -50,6 +52,7 @@ class Variable:
         is_step_function = isinstance(value, Basis) and value.levels is not None
         if isinstance(value, C):
             self.is_declared = self.expression.wraps_a_column
+            self.takes_unseen = isinstance(value, Grouping)
             self._contrasts, self.reference = value.contrasts, value.reference
         if is_step_function or isinstance(value, C) or _is_factor(value):
             codes, found = _factorize(value, self.label)
@@ -136,11 +139,15 @@ class Variable:
         return np.atleast_2d(numbers.T)
 
     def _recode(self, codes: Values, found: dict[int, Any], strict: bool) -> Values:
-        known = {level: index for index, level in enumerate(self.levels or [])}
+        count, levels = len(self.levels or []), found.values()
+        known = dict(zip(self.levels or [], range(count), strict=True))
+        positions = np.array(
+            list(map(known.get, levels, repeat(count if self.takes_unseen else -1)))
+        )
+        if strict and (positions < 0).any():
+            self.position(list(levels)[positions.argmin()])
         lookup = np.full(max(found, default=0) + 2, -1)
-        for code, level in found.items():
-            if level in known or strict:
-                lookup[code] = known[level] if level in known else self.position(level)
+        lookup[list(found)] = positions
         return lookup[codes]
 
     def _is_row_by_row(self, table: Table, values: Values) -> bool:
@@ -180,6 +187,8 @@ def _in_row_order(value: Any) -> Any:
 
 def show(level: Any) -> str:
     """A level as text. Integer columns are held as floats, and are shown as integers again."""
+    if isinstance(level, tuple):
+        return ":".join(map(show, level))
     is_whole = isinstance(level, float) and level.is_integer() and abs(level) < 1e16
     return str(int(level) if is_whole else level)
 
@@ -218,8 +227,19 @@ def _factorize(value: Any, label: str) -> tuple[Values, dict[int, Any]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.array.codes.astype(np.intp)
         return codes, _occurring(codes, column.cat.categories.tolist())
+    if column.dtype == np.float64 and (whole := _as_small_integers(column.to_numpy())) is not None:
+        present = np.flatnonzero(np.bincount(whole))
+        return whole, dict(zip(present.tolist(), present.astype(float).tolist(), strict=True))
     codes, levels = column.array.factorize()
     return codes, dict(enumerate(levels.tolist()))
+
+
+def _as_small_integers(values: Floats) -> Values | None:
+    """Ids such as these are their own codes, which saves hashing them."""
+    if not values.size or not 0 <= values.min() <= values.max() <= 2 * values.size:
+        return None
+    whole = values.astype(np.intp)
+    return whole if np.array_equal(whole, values) else None
 
 
 def _occurring(codes: Values, levels: list[Any]) -> dict[int, Any]:

@@ -76,7 +76,7 @@ class WorkingModel:
         self._projection, self._squares = system.project(z), dot(weights * z, z)
         self._u = self._projection[: system.size]
         if factors := system.factors:
-            self._u = self._u - factors.push(factors.solve(self._projection[system.size :]))
+            self._u = self._u - factors.reduce(self._projection[system.size :])[0]
         self._excess = None
         if estimate.noise:
             ratios = [

@@ -98,8 +98,7 @@ class NoiseSearch:
 
     def _partial(self, block: Penalised, course: Course, leftover: Leftover) -> Floats:
         partial = leftover.residual.copy()
-        if course.is_whole:
-            block.add(self._state_of[block], partial)
+        block.add_course(course, self._state_of[block], partial)
         return partial
 
     def _along_named(self, time: Any, series: Any, name: str, leftover: Leftover) -> Any:

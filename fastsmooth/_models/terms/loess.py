@@ -19,8 +19,9 @@ from ...kernels._loess.choice import span_by_df
 from ...kernels._loess.search import best_trial
 from ...kernels._loess.windows import merge_ties
 from ..core.block import lam_for
-from ..core.mesh import Mesh, surface_mesh
-from ..core.refinable import ExactCurve, MeshBasis, Refinable
+from ..core.exact_curve import ExactCurve
+from ..core.mesh import Mesh, MeshBasis, surface_mesh
+from ..core.refinable import Refinable
 from .request import Request
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_IN_A_WINDOW = 1500, 120

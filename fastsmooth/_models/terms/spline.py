@@ -12,8 +12,9 @@ from ...kernels._spline.fit import begin_search, finish_search
 from ...kernels._spline.path import TARGET_DF
 from ...kernels._spline.series import Rows, whole
 from ..core.block import lam_for
+from ..core.exact_curve import ExactCurve
 from ..core.pilot import fit_spline
-from ..core.refinable import ExactCurve, Refinable
+from ..core.refinable import Refinable
 from .request import Request
 
 
