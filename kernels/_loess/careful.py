@@ -66,6 +66,9 @@ _RESULTS = _LEARNT + LANES
 _WORK = _RESULTS + (2 + BASIS) * LANES
 
 
+Sums = tuple[Real, Real, Real, Real, Real, Real, Real, Real, Real]
+
+
 class Band(NamedTuple):
     """The weights on y in the fits, for each batch of `LANES` targets. See `band`."""
 
@@ -124,13 +127,17 @@ def _set_lane(
 
 
 @step
+def tricube_from_edge(g: Real) -> Real:
+    cube_root = g * (3.0 + g * (g - 3.0))
+    return cube_root * cube_root * cube_root
+
+
+@step
 def _tricube(work: Floats, anchor: float, below: float, above: float) -> Real:
     """The weight at `anchor + below`, or the largest from there to `anchor + above`."""
     from_lower = (anchor - load(work, _LOWER)) + (above - load(work, _LOWER + LANES))
     to_upper = (load(work, _UPPER) - anchor) + (load(work, _UPPER + LANES) - below)
-    g = larger(smaller(from_lower, to_upper), 0.0) * load(work, _PER_H)
-    cube_root = g * (3.0 + g * (g - 3.0))
-    return cube_root * cube_root * cube_root
+    return tricube_from_edge(larger(smaller(from_lower, to_upper), 0.0) * load(work, _PER_H))
 
 
 @step
@@ -152,8 +159,9 @@ def _take_block(work: Floats, tree: Tree, leaf: int, leaves: int) -> bool:
         x[2 * nodes * (leaf + leaves) - 1] - anchor,
         first_node(x.size, nodes, leaf, leaves),
     )
-    for i in range(first, first + nodes):
-        mass += tree.values[0, i]
+    for i in range(first, first + nodes, 4):  # In fours, to shorten the chain of additions.
+        four = tree.values[0, i:]
+        mass += (four[0] + four[1]) + (four[2] + four[3])
     b0 = mass * _tricube(work, anchor, 0.0, width)
     a0, c0 = _factors_at(work, anchor, 0.0, b0)
     a1, c1 = _factors_at(work, anchor, width, b0)
@@ -172,48 +180,75 @@ def _take_block(work: Floats, tree: Tree, leaf: int, leaves: int) -> bool:
 @step
 def _leaves_from(work: Floats, tree: Tree, leaf: int, end_leaf: int) -> int:
     """The size of the largest usable block that starts at `leaf`, or 0."""
-    leaves = leaf & -leaf if leaf else 1 << 40
+    leaves = 0 if leaf >= end_leaf else leaf & -leaf if leaf else 1 << 40
     while leaves and (leaf + leaves > end_leaf or not _take_block(work, tree, leaf, leaves)):
         leaves >>= 1
     return leaves
 
 
+@step
+def _added(
+    sums: Sums, tree: Tree, slot: int, request: Edges, weight: Real, p1: Real, other: Real
+) -> Sums:
+    s00, s01, s02, s11, s12, s22, t0, t1, t2 = sums
+    weight, p2, at = weight * weight if request[2] == 2 else weight, p1 * other, np.uint64(slot)
+    v, u = (
+        weight * tree.values[np.uint64(request[0]), at],
+        weight * tree.values[np.uint64(request[1]), at],
+    )
+    v1, v2 = v * p1, v * p2
+    return (
+        s00 + v, s01 + v1, s02 + v2, s11 + v1 * p1, s12 + v1 * p2, s22 + v2 * p2,
+        t0 + u, t1 + u * p1, t2 + u * p2,
+    )  # fmt: skip
+
+
+@step
+def _with_block(
+    sums: Sums, work: Floats, tree: Tree, request: Edges, slot: int, anchor: float, width: float,
+    above: bool,
+) -> Sums:  # fmt: skip
+    """A block lies on one side of every target, so g and the factors are lines across it."""
+    edge, scale = _UPPER if above else _LOWER, load(work, _PER_UNIT)
+    per_h = load(work, _PER_H) * (-1.0 if above else 1.0)
+    g = ((anchor - load(work, edge)) - load(work, edge + LANES)) * per_h
+    p1, other = (anchor - load(work, _A)) * scale, (anchor - load(work, _B)) * scale
+    for i in range(tree.places.size):
+        offset = width * tree.places[i]
+        weight = tricube_from_edge(g + offset * per_h)
+        sums = _added(
+            sums, tree, slot + i, request, weight, p1 + offset * scale, other + offset * scale
+        )
+    return sums
+
+
 @bare_kernel
 def _sum_window(work: Floats, tree: Tree, first: Edges, last: Edges, request: Edges) -> None:
     """Fill in the sums and bounds of a batch, whose rows are `first` to `last` at each edge."""
-    x, nodes = tree.x, tree.places.size
-    s00 = s01 = s02 = s11 = s12 = s22 = t0 = t1 = t2 = splat(0.0)
+    x, nodes, zero = tree.x, tree.places.size, splat(0.0)
+    sums = (zero, zero, zero, zero, zero, zero, zero, zero, zero)
     for k in range(3):
-        store(work, _BOUNDS + k * LANES, s00)
+        store(work, _BOUNDS + k * LANES, zero)
     row = first[0]
-    next_leaf = -(-row // (2 * nodes)) if nodes else -1
+    leaf = -(-row // (2 * nodes)) if nodes else 0
     while row < last[2]:
-        anchor, slot, points, width = x[row], row, 1, 0.0
-        if nodes and row == 2 * nodes * next_leaf:
-            end = first[2] if row >= last[1] else first[1] if row >= last[0] else 0
-            leaves = _leaves_from(work, tree, next_leaf, end // (2 * nodes))
-            if leaves:
-                slot, points = first_node(x.size, nodes, next_leaf, leaves), nodes
-                row += 2 * nodes * leaves - 1
-                width = x[row] - anchor
-            next_leaf += max(leaves, 1)
-        row += 1
-        for i in range(points):
-            offset = width * tree.places[i] if width else 0.0
-            weight = _tricube(work, anchor, offset, offset)
-            p1, p2 = _factors_at(work, anchor, offset, weight)
-            p2 = p2 * p1
-            if request[2] == 2:
-                weight = weight * weight
-            v, u = (
-                weight * tree.values[request[0], slot + i],
-                weight * tree.values[request[1], slot + i],
-            )
-            v1, v2 = v * p1, v * p2
-            s00, s01, s02 = s00 + v, s01 + v1, s02 + v2
-            s11, s12, s22 = s11 + v1 * p1, s12 + v1 * p2, s22 + v2 * p2
-            t0, t1, t2 = t0 + u, t1 + u * p1, t2 + u * p2
-    for k, total in enumerate((s00, s01, s02, s11, s12, s22, t0, t1, t2)):
+        for single in range(row, min(2 * nodes * leaf, last[2]) if nodes else last[2]):
+            anchor = x[np.uint64(single)]
+            weight = _tricube(work, anchor, 0.0, 0.0)
+            p1, other = _factors_at(work, anchor, 0.0, weight)
+            sums = _added(sums, tree, single, request, weight, p1, other)
+        row = 2 * nodes * leaf if nodes else last[2]
+        if row >= last[2]:
+            break
+        above = row >= last[1]
+        end = first[2] if above else first[1] if row >= last[0] else 0
+        leaves = _leaves_from(work, tree, leaf, end // (2 * nodes))
+        if leaves:
+            slot, anchor = first_node(x.size, nodes, leaf, leaves), x[row]
+            row += 2 * nodes * leaves
+            sums = _with_block(sums, work, tree, request, slot, anchor, x[row - 1] - anchor, above)
+        leaf += max(leaves, 1)
+    for k, total in enumerate(sums):
         store(work, _SUMS + k * LANES, total)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from .._jit import Floats, Ints, bare_kernel, kernel, step
 from .._lanes import LANES, Real, larger, load, magnitude, splat, store
 from .._threads import threaded
+from .careful import tricube_from_edge
 from .tree import Tree, chebyshev_places, first_node
 from .windows import Edges, rows_about
 
@@ -41,9 +42,7 @@ def channel_tree(
 
 @step
 def _add(tree: Tree, slot: int, distances: Real, h: float, power: int, sums: Floats) -> None:
-    g = larger(h - magnitude(distances), 0.0) * (1.0 / h)
-    weight = g * (3.0 + g * (g - 3.0))
-    weight = weight * weight * weight
+    weight = tricube_from_edge(larger(h - magnitude(distances), 0.0) * (1.0 / h))
     weight = weight * weight if power == 2 else weight
     for c in range(len(tree.values)):
         store(sums, c * LANES, load(sums, c * LANES) + weight * load(tree.values[c], slot))

@@ -21,7 +21,7 @@ from .lattice import Lattice, fit_cubics, lattice_for, read_cubics, spread, sum_
 from .narrow import WIDEST, sum_narrow
 from .sliding import Rows, slide
 from .tree import NODES, Tree, empty_tree, grow
-from .windows import TiedGroups, Window, bandwidth, rows_about, search, take, weight_at
+from .windows import TiedGroups, Window, bandwidth, put, rows_about, search, take, weight_at
 
 SLIDING_NS, _CAREFUL_NS = 15.0, 300.0  # For each target.
 _SMALLEST_WINDOW_FOR_BLOCKS = 400
@@ -114,12 +114,6 @@ def _slide(
     slide(pieces, cost_ns, pieces, rows, window, targets, degree, deriv, fit, reach)
 
 
-@kernel
-def _put(values: Floats, places: Ints, out: Floats) -> None:
-    for k in range(places.size):
-        out[places[k]] = values[k]
-
-
 @routine
 def _slide_on_lattice(
     lattice: Lattice, rows: Rows, window: Window, degree: int, targets: Floats, deriv: int,
@@ -139,8 +133,8 @@ def _slide_on_lattice(
         return which
     own = np.empty((2, which.size))
     _slide(rows, window, degree, take(targets, which), deriv, own[0], own[1])
-    _put(own[0], which, fit)
-    _put(own[1], which, reach)
+    put(own[0], which, fit)
+    put(own[1], which, reach)
     return doubtful(reach)
 
 

@@ -14,7 +14,7 @@ from .gram import amplification, derivative, factor, forward, inner
 from .sliding import DOUBTFUL, WORK, Rows, bandwidths, give, level_near, take_targets, trusted
 from .windows import Window, search, weight_at
 
-WIDEST = 100  # Groups in a window. Sliding is quicker for more.
+WIDEST = 128  # Groups in a window. Sliding is quicker for more.
 _MOST_ROWS = 1000  # For a batch. Targets sparser than this are better fitted one by one.
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._bridges import cross
-from .._jit import Floats, kernel, portable, step
+from .._jit import Floats, Ints, kernel, portable, step
 from .._linking import routine
 from .curve import evaluate_into
 from .gaps import evaluate_bridged, find_bridges
@@ -18,6 +18,8 @@ from .windows import (
     Window,
     at_rows,
     merge_ties,
+    put,
+    take,
     weight_at,
 )
 
@@ -61,10 +63,10 @@ def _usable_rows(
         return x, y, w, 1.0
     kept_x, kept_y, kept_w = work[:size], work[size : 2 * size], work[2 * size : 3 * size]
     used, unit = 0, 0.0
-    for row in range(size):
-        if _is_usable(y, w, row):
-            kept_x[used], kept_y[used], kept_w[used] = x[row], y[row], weight_at(w, row)
-            used, unit = used + 1, max(unit, weight_at(w, row))
+    for row in range(size):  # Here and below, a branch on scattered gaps would be mispredicted.
+        at, usable = np.uint64(used), int(_is_usable(y, w, row))
+        kept_x[at], kept_y[at], kept_w[at] = x[row], y[row], weight_at(w, row)
+        used, unit = used + usable, max(unit, weight_at(w, row) * usable)
     kept_w = kept_w[: used if w.size else 0]
     for row in range(kept_w.size):
         kept_w[row] = max(kept_w[row] / unit, LEAST_WEIGHT)
@@ -127,32 +129,24 @@ def usable_values(y: Floats, w: Floats, values: Floats) -> Floats:
 
 
 @kernel
-def _gather_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
-    gap = 0
+def _gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> Ints:
+    """Give the usable rows their `values`, and list the others."""
+    rows, count, last = np.empty(y.size + 1 - values.size, np.int64), 0, values.size - 1
     for row in range(y.size):
-        if not _is_usable(y, w, row):
-            out[gap], gap = values[row], gap + 1
-
-
-@kernel
-def _fill_gaps(y: Floats, w: Floats, values: Floats, out: Floats) -> None:
-    gap = 0
-    for row in range(y.size):
-        if not _is_usable(y, w, row):
-            out[row], gap = values[gap], gap + 1
+        out[row], rows[np.uint64(count)] = values[np.uint64(min(row - count, last))], row
+        count += int(not _is_usable(y, w, row))
+    return rows[:count]
 
 
 @routine
 def give_fitted(series: UsableSeries, smoothed: SeriesFit, out: Floats) -> None:
     """The curve at every row, usable or not."""
     x, y, w = series.given
-    scatter(y, w, smoothed.fitted, w[:0], np.nan, out)
-    count = x.size - series.x.size
-    if count:
-        points, fit = np.empty(count), np.empty(count)
-        _gather_gaps(y, w, x, points)
-        evaluate_bridged(smoothed.curve, points, 0, fit)
-        _fill_gaps(y, w, fit, out)
+    rows = _gaps(y, w, smoothed.fitted, out)
+    if rows.size:
+        fit = np.empty(rows.size)
+        evaluate_bridged(smoothed.curve, take(x, rows), 0, fit)
+        put(fit, rows, out)
 
 
 @routine

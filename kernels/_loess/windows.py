@@ -102,6 +102,12 @@ def take(values: Floats, places: Ints) -> Floats:
     return taken
 
 
+@kernel
+def put(values: Floats, places: Ints, out: Floats) -> None:
+    for k in range(places.size):
+        out[places[k]] = values[k]
+
+
 @routine
 def merge_ties(x: Floats, y: Floats, w: Floats) -> TiedGroups:
     """Group the rows, which are sorted by x. Without ties nothing is copied."""
