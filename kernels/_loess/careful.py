@@ -47,7 +47,7 @@ from .gram import (
     inner,
 )
 from .tree import Tree, first_node
-from .windows import Edges, Window, farthest, rows_about, search
+from .windows import Edges, Window, bandwidth, farthest, rows_about, search
 
 SUMS = 9  # For two channels: the six products of the basis for one, and the basis for the other.
 BASIS = 7  # The columns of `Results.basis`.
@@ -103,7 +103,7 @@ def _set_lane(
     h, rest = _two_sum(max(rim, target), -min(rim, target))
     h *= window.stretch
     if window.half:
-        h, rest = max(h + 0.5 * window.half, window.half), 0.0
+        h, rest = bandwidth(window, target, 0), 0.0
     # A row that only the rounding of x keeps off the edge does not raise the degree.
     margin = min(9e-16 * (abs(target) + h), 1e-6 * h)
     low, middle, high = rows_about(x, target, h - margin, hints)

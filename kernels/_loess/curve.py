@@ -125,7 +125,7 @@ def _slide_on_lattice(
     sum_cells(lattice.size, 2.0 * window.x.size, lattice, rows, level, cells)
     nodes, size = spread(lattice, cells), int(min(2 * window.half / lattice.step, lattice.size))
     own, x = np.empty((2, lattice.size)), nodes[0]
-    _slide(nodes, Window(x, x, 1.0, size, window.half), degree, x, deriv, own[0], own[1])
+    _slide(nodes, Window(x, x[:1], 1.0, size, window.half), degree, x, deriv, own[0], own[1])
     fit_cubics(own[0], own[1], 0.0 if deriv else level, cells)
     read_cubics(targets.size, 2.0 * targets.size, lattice, cells.reshape(-1), targets, fit, reach)
     which = doubtful(reach)

@@ -5,6 +5,9 @@ can land anywhere. So each such gap is probed. If the fit there is far less cert
 gap's ends, and also strays from the chord between them by more than y's standard deviation, the
 chord takes its place. Every other gap keeps the local fit.
 
+A window of a given width can hold too few rows for only a short stretch, so it is also probed
+wherever a row enters or leaves. A gap wider than such a window is always bridged.
+
 Rows without a usable y can also lie beyond the others. The polynomial is continued to them, unless
 the noise leaves that quite uncertain and it lands well outside the range of y.
 """
@@ -14,7 +17,7 @@ import math
 import numpy as np
 
 from .._bridges import COLUMNS, cross, put_bridge
-from .._jit import Floats, inner_kernel, kernel, step
+from .._jit import Floats, Ints, inner_kernel, kernel, step
 from .._linking import routine
 from .curve import evaluate, evaluate_into
 from .scores import unit_of
@@ -36,8 +39,8 @@ def _beside(x: Floats, low: int, high: int, side: int, half: float) -> float:
 
 
 @kernel
-def _probes(curve: LocalCurve, side: int, targets: Floats) -> Floats:
-    """Points across the gaps that are wide beside the `side` groups next to them.
+def _wide_gaps(curve: LocalCurve, side: int, targets: Floats) -> Floats:
+    """The ends of the gaps that are wide beside the `side` groups next to them.
 
     Gaps lie between groups that have weight, or between those and the ends of the domain. If there
     are targets, only the inner gaps that hold one count.
@@ -59,15 +62,42 @@ def _probes(curve: LocalCurve, side: int, targets: Floats) -> Floats:
         low = high
     if low >= 0 and x[low] < last_x:
         ends[count, 0], ends[count, 1], count = x[low], last_x, count + 1
-    probes = np.empty(count * _PROBES)
-    for k in range(probes.size):
-        start, stop, share = (
-            ends[k // _PROBES, 0],
-            ends[k // _PROBES, 1],
-            k % _PROBES / (_PROBES - 1),
-        )
-        probes[k] = min(start + share * (stop - start), stop) if share < 1 else stop
-    return probes
+    return ends[:count]
+
+
+@kernel
+def _probes(gaps: Floats, x: Floats, half: float) -> tuple[Floats, Ints]:
+    """Sorted points across the gaps, and where each gap's begin."""
+    room = len(gaps) * _PROBES
+    probes, firsts = (
+        np.empty(2 * (room + 2 * x.size) if half else room),
+        np.empty(len(gaps) + 1, np.int64),
+    )
+    count = leaving = entering = 0
+    for gap in range(len(gaps)):
+        start, stop = gaps[gap, 0], gaps[gap, 1]
+        follow = stop - start <= 2 * half
+        if follow:
+            leaving = max(leaving, search(x, x, start, -half, leaving))
+            entering = max(entering, search(x, x, start, half, entering))
+        firsts[gap], k = count, 0
+        while k < _PROBES:
+            point = (
+                min(start + k / (_PROBES - 1) * (stop - start), stop) if k < _PROBES - 1 else stop
+            )
+            if follow and k:
+                leaves = x[leaving] + half if leaving < x.size else np.inf
+                enters = x[entering] - half if entering < x.size else np.inf
+                if min(leaves, enters) < point:
+                    point, k = max(min(leaves, enters), probes[count - 1]), k - 1
+                    leaving, entering = (
+                        leaving + int(leaves <= enters),
+                        entering + int(enters < leaves),
+                    )
+                probes[count], count = probes[count - 1] / 2 + point / 2, count + 1
+            probes[count], count, k = point, count + 1, k + 1
+    firsts[-1] = count
+    return probes[:count], firsts
 
 
 @inner_kernel
@@ -96,23 +126,24 @@ def _describe(groups: TiedGroups) -> tuple[float, float, float, float, float, fl
 
 
 @kernel
-def _wild_gaps(groups: TiedGroups, probes: Floats, fit: Floats, reach: Floats) -> Floats:
-    bridges, count = np.empty((probes.size // _PROBES, COLUMNS)), 0
+def _wild_gaps(
+    groups: TiedGroups, half: float, probes: Floats, firsts: Ints, fit: Floats, reach: Floats
+) -> Floats:
+    bridges, count = np.empty((firsts.size - 1, COLUMNS)), 0
     first_x, last_x, least, most, spread, noise = 0.0, 0.0, 0.0, 0.0, -1.0, 0.0
-    for low in range(0, probes.size, _PROBES):
-        high, stray, most_reach = low + _PROBES - 1, 0.0, 0.0
-        for k in range(_PROBES):
-            chord = fit[low] + (fit[high] - fit[low]) * (k / (_PROBES - 1))
-            stray, most_reach = (
-                max(stray, abs(fit[low + k] - chord)),
-                max(most_reach, reach[low + k]),
-            )
-        if not most_reach > _LEAST_RISE_IN_REACH * min(reach[low], reach[high]):
+    for gap in range(len(bridges)):
+        low, high, stray, most_reach = firsts[gap], firsts[gap + 1] - 1, 0.0, 0.0
+        width = probes[high] - probes[low]
+        for k in range(low, high + 1):
+            chord = fit[low] + (fit[high] - fit[low]) * ((probes[k] - probes[low]) / width)
+            stray, most_reach = max(stray, abs(fit[k] - chord)), max(most_reach, reach[k])
+        empty = 0 < 2 * half < width
+        if not (empty or most_reach > _LEAST_RISE_IN_REACH * min(reach[low], reach[high])):
             continue
         if spread < 0:
             first_x, last_x, least, most, spread, noise = _describe(groups)
         if first_x <= probes[low] and probes[high] <= last_x:
-            if stray > spread:
+            if empty or stray > spread:
                 put_bridge(
                     bridges[count], (probes[low], probes[high], fit[low], fit[high]), spread, 0.0
                 )
@@ -133,11 +164,12 @@ def find_bridges(curve: LocalCurve, targets: Floats) -> Floats:
     """The bridges under sorted `targets`, or all bridges if there are no targets."""
     groups, window, degree, _ = curve
     side = _MOST_BESIDE if window.half else window.size * groups.x.size // (4 * row_count(groups))
-    probes = _probes(curve, max(1, side), targets)
-    if not probes.size:
+    gaps = _wide_gaps(curve, max(1, side), targets)
+    if not len(gaps):
         return np.empty((0, COLUMNS))
+    probes, firsts = _probes(gaps, groups.x, window.half)
     fit, reach = evaluate(groups, window, degree, probes, 0)
-    return _wild_gaps(groups, probes, fit, reach)
+    return _wild_gaps(groups, window.half, probes, firsts, fit, reach)
 
 
 @routine

@@ -122,7 +122,7 @@ def _is_smooth(reach: Floats, k: int) -> bool:
 def fit_cubics(fit: Floats, reach: Floats, level: float, cells: Floats) -> None:
     """Replace each cell's sums by the cubics of the fit and of the reach."""
     for k in range(fit.size):
-        # Far from all rows the true window is wider than the lattice's, so empty cells are out.
+        # Beyond the rows the true window is wider than the lattice's, so empty cells are out.
         if cells[k, 0, 0] > 0 and _is_smooth(reach, k) and _is_smooth(reach, k + 1):
             _put_cubic(fit, k, level, cells[k, 0])
             _put_cubic(reach, k, 0.0, cells[k, 1])

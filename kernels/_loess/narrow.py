@@ -38,10 +38,12 @@ def sum_narrow(
     for i in range(first * LANES, min(last * LANES, targets.size), LANES):
         count = min(LANES, targets.size - i)
         x0, x1 = targets[i], targets[i + count - 1]
-        start = search(window.x, window.far, x0, 0.0, start)
-        if start + _MOST_ROWS < x.size and x[start + _MOST_ROWS] < x1:
+        if high + _MOST_ROWS < x.size and x[high + _MOST_ROWS] < x1:
+            high = search(x, x, x0, 0.0, high)
+        if high + _MOST_ROWS < x.size and x[high + _MOST_ROWS] < x1:
             give(work, splat(DOUBTFUL), reach, i, count)
             continue
+        start = search(window.x, window.far, x0, 0.0, start)
         t = take_targets(work, targets, i, count)
         h, start = bandwidths(window, work, start)
         store(widths, 0, h)

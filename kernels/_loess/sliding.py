@@ -211,12 +211,15 @@ def bandwidths(window: Window, work: Floats, start: int) -> tuple[Real, int]:
     """The bandwidth of each target, and where to `search` for the next one's."""
     x, far = window.x, window.far
     targets, last = load(work, _TARGETS), work[_TARGETS + LANES - 1]
+    if window.half:
+        beyond = larger(x[0] - targets, targets - x[-1])
+        return larger(beyond + 0.5 * window.half, window.half), 0
     h, j = splat(np.inf), max(start - 1, 0)
     while True:
         near, end = x[np.uint64(j)], far[np.uint64(j)]
         h = smaller(h, larger(targets - near, end - targets))
         if j == far.size - 1 or end - last >= last - near:
-            return larger(h * window.stretch + 0.5 * window.half, window.half), j
+            return h * window.stretch, j
         j += 1
 
 

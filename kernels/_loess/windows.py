@@ -7,8 +7,8 @@ farthest of them. With `far[j]` the x of the q-th row counted from the first of 
 
 The best j never falls as x0 rises, and nor does either edge, x0 - h or x0 + h.
 
-A window of a given width has h = width / 2. Far from all rows it grows, so as always to reach a
-quarter of that width past the nearest one, which is the "farthest" for q = 1.
+A window of a given width has h = width / 2. Far beyond the rows it grows, so as always to reach a
+quarter of that width into them.
 """
 
 import math
@@ -37,7 +37,7 @@ class Window(NamedTuple):
     """What a span or a width makes of some groups. Weights and y play no part."""
 
     x: Floats
-    far: Floats
+    far: Floats  # Of no use if the width was given.
     stretch: float  # Of the bandwidth, for a span above 1.
     size: int  # No window holds more groups than this.
     half: float  # Of the width that was given; 0 for a span.
@@ -187,7 +187,7 @@ def window_of_width(groups: TiedGroups, width: float) -> Window:
     """The windows whose whole `width` is given, in the units of x."""
     x = groups.x
     half = max(min(width / 2, 1e12 * (x[-1] - x[0])), 1e-300)  # By then every weight rounds to 1.
-    return Window(x, x, 1.0, _most_within(x, 2 * half), half)
+    return Window(x, x[:1], 1.0, _most_within(x, 2 * half), half)
 
 
 @bare_kernel
@@ -222,8 +222,10 @@ def farthest(x: Floats, far: Floats, target: float, start: int) -> float:
 @step
 def bandwidth(window: Window, target: float, start: int) -> float:
     """h, given the `start` that `search` found for the target."""
-    distance = abs(farthest(window.x, window.far, target, start) - target)
-    return max(distance * window.stretch + 0.5 * window.half, window.half)
+    x, half = window.x, window.half
+    if half:
+        return float(max(max(x[0] - target, target - x[-1]) + 0.5 * half, half))
+    return abs(farthest(x, window.far, target, start) - target) * window.stretch
 
 
 @kernel

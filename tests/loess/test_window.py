@@ -155,7 +155,24 @@ def test_sparse_windows_and_gaps_stay_near_the_data(seed, rows_in_a_window, degr
     x = np.cumsum(rng.exponential(size=150) * np.where(rng.random(150) < 0.03, 60, 1))
     y = np.sin(x / 30) + 0.2 * rng.standard_normal(150)
     curve = fs.loess(x, y, window=rows_in_a_window, degree=degree)(np.linspace(x[0], x[-1], 5000))
-    assert np.abs(curve - y.mean()).max() < 1.5 * np.ptp(y)
+    assert np.abs(curve - y.mean()).max() < np.ptp(y) + 2 * y.std()
+
+
+def test_a_short_stretch_of_too_few_rows_is_found():
+    x, y = np.array([-0.49, 0.0, 1e-4, 1.0, 1.53]), np.array([0.2, 0.0, 1.0, 0.5, 0.3])
+    curve = fs.loess(x, y, window=2.0)(np.linspace(0, 1, 10_001))
+    assert np.abs(curve).max() < 1.5
+
+
+def test_a_gap_wider_than_the_window_is_a_chord_with_a_wide_band():
+    x = np.r_[0:50, 70:120].astype(float)
+    y = np.sin(x / 9) + 0.05 * np.random.default_rng(0).standard_normal(100)
+    fit, points = fs.loess(x, y, window=15), np.linspace(50, 69, 20)
+    assert_allclose(fit(points), np.interp(points, x, fit.fitted))
+    for deriv in range(3):
+        lower, upper = fit.band(points, deriv=deriv)
+        truth = np.sin(points / 9 + deriv * np.pi / 2) / 9**deriv
+        assert ((lower < truth) & (truth < upper)).all()
 
 
 @pytest.mark.parametrize(
