@@ -7,6 +7,8 @@ from ._jit import Floats, bare_kernel, kernel, portable
 from ._lanes import LANES, larger, load, scratch, smaller, splat, store
 
 _TWO_LANES = 2 * LANES
+_MOST_TO_COUNT = 2048
+_MOST_HALVINGS = 24
 
 
 @bare_kernel
@@ -49,6 +51,27 @@ def _select(values: Floats, place: int) -> Floats:
     return parted
 
 
+@bare_kernel
+def _straddle(values: Floats, place: int) -> tuple[float, float]:
+    """The values of ranks `place - 1` and `place`, if halving their range soon parts them; or NaN.
+
+    Counting fills the vector lanes, as partitioning does not.
+    """
+    low, high = extremes(values)
+    for _ in range(_MOST_HALVINGS):
+        pivot, count = 0.5 * low + 0.5 * high, 0
+        for i in range(values.size):
+            count += values[i] < pivot
+        if count == place:
+            below, above = -np.inf, np.inf
+            for value in values:
+                under, over = (value, np.inf) if value < pivot else (-np.inf, value)
+                below, above = under if under > below else below, over if over < above else above
+            return below, above
+        low, high = (pivot, high) if count < place else (low, pivot)
+    return np.nan, np.nan
+
+
 def _partition(values: Floats, place: int) -> Floats:
     return np.partition(values, place)
 
@@ -68,6 +91,10 @@ def ranked(values: Floats, place: int) -> float:
 def median(values: Floats) -> float:
     """Several times faster than `np.median`, which cannot use NumPy's vectorised selection."""
     middle = values.size // 2
+    if values.size <= _MOST_TO_COUNT and middle:
+        below, above = _straddle(values, middle)
+        if below <= above:
+            return above if values.size % 2 else above / 2 + below / 2
     parted = _partition(values, middle)
     if values.size % 2:
         return float(parted[middle])

@@ -16,7 +16,7 @@ def fanning(n, seed=0):
 
 
 @pytest.mark.parametrize("level", [0.03, 0.5, 0.9])
-@pytest.mark.parametrize(("n", "period"), [(12, None), (300, None), (300, 0.5)])
+@pytest.mark.parametrize(("n", "period"), [(12, None), (300, None), (20_000, None), (300, 0.5)])
 def test_it_equals_a_dense_solve(level, n, period):
     x, y = fanning(n)
     x, w = np.round(64 * x) / 64, np.random.default_rng(1).uniform(0.5, 2, n)

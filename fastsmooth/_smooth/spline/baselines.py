@@ -36,11 +36,15 @@ def find_baselines(problem: QuantileProblem, lam: Floats, df: Floats) -> Baselin
     if abs(problem.level - 0.5) < 0.25 or not (rough := df > 2 * _STIFF_DF).any():
         return None
     stiff = np.where(rough, lam_of_df(problem.sweeps, _STIFF_DF), np.nan)
-    noise, guess = _noise(problem), problem.start(stiff)
-    problem.solve(stiff * problem.lam_factor(30 * noise), guess)
-    sparsity = np.maximum(problem.sparsity(), 30 * noise)
-    problem.solve(stiff * problem.lam_factor(sparsity), guess, warm=True)
-    widest = np.where(rough, _widest_peak(problem, noise), np.nan)
+    noise = _noise(problem)
+    problem.start(stiff)
+    stiff[_ranked(problem, _heights(problem, noise), 0.99) < 2 * _ON_BASELINE] = np.nan
+    widest = stiff
+    if not np.isnan(stiff).all():
+        problem.solve(stiff * problem.lam_factor(30 * noise))
+        sparsity = np.maximum(problem.sparsity(), 30 * noise)
+        problem.solve(stiff * problem.lam_factor(sparsity), warm=True)
+        widest = np.where(np.isnan(stiff), np.nan, _widest_peak(problem, noise))
     problem.start(np.where(rough & np.isnan(widest), lam, np.nan))
     # A curve that could bend within a peak would creep up its flanks, round after round.
     least = lam_of_df(problem.sweeps, np.maximum(1 / widest, _STIFF_DF))
@@ -60,6 +64,10 @@ def _heights(problem: QuantileProblem, noise: Floats) -> Floats:
     return np.asarray((problem.state.y - problem.state.curve) / unit)
 
 
+def _ranked(problem: QuantileProblem, heights: Floats, level: float) -> Floats:
+    return locate(problem.state._replace(y=heights), np.zeros(heights.size), level)[0]
+
+
 def _widest_peak(problem: QuantileProblem, noise: Floats) -> Floats:
     """As a share of the rows, if many lie on the curve and the others in narrow peaks; else NaN."""
     state, heights = problem.state, _heights(problem, noise)
@@ -67,8 +75,10 @@ def _widest_peak(problem: QuantileProblem, noise: Floats) -> Floats:
         problem.sum(state.w * where) / problem.sweeps.series["weight"]
         for where in (np.abs(heights) < _ON_BASELINE, heights < -_ON_BASELINE)
     )
-    middle, top = (locate(state._replace(y=heights), 0 * state.y, at)[0] for at in (0.5, 0.99))
-    touches = np.union1d(np.flatnonzero((heights < _ON_BASELINE) & (state.w > 0)), state.bounds)
+    middle, top = (_ranked(problem, heights, level) for level in (0.5, 0.99))
+    touching = np.append((heights < _ON_BASELINE) & (state.w > 0), True)
+    touching[state.bounds] = True
+    touches = np.flatnonzero(touching)
     widest = np.zeros(problem.count.size)
     np.maximum.at(widest, state.bounds.searchsorted(touches[:-1], "right") - 1, np.diff(touches))
     widest /= np.maximum(problem.count, 1)

@@ -29,13 +29,12 @@ class Level(NamedTuple):
     level: Floats
     dof: Floats
     raised: Any  # Whether it is plainly above the noise's variance.
-    fitted: Floats
 
 
-def level_across_cycles(sweeps: RingSweeps, lam: Floats, with_mean: bool) -> Level:
-    """A drift of the mean from block to block makes the curve uncertain, but not rough."""
+def level_across_cycles(sweeps: RingSweeps, lam: Floats, fitted: Floats, with_mean: bool) -> Level:
+    """It fills in `fitted`. A drift of the mean makes the curve uncertain, but not rough."""
     assert sweeps.cycles is not None
-    rows, series, fitted = sweeps.rows, sweeps.series, np.empty(sweeps.rows.y.size)
+    rows, series = sweeps.rows, sweeps.series
     totals = sweeps.solve(lam, FITTED, fitted)
     df = np.nan_to_num(totals[:, DF])
     cells = np.minimum(series["count"], _FEWEST_CELLS + _CELLS_PER_DF * df).astype(np.int64)
@@ -60,12 +59,13 @@ def level_across_cycles(sweeps: RingSweeps, lam: Floats, with_mean: bool) -> Lev
         level, dof = held / df * count / (count - 1), df * (count - 1)
         limit = np.maximum(1 + _STANDARD_ERRORS * np.sqrt(2 / dof), _LEAST_FACTOR)
         raised = (level > limit * totals[:, RSS] / totals[:, SLACK]) & (count >= _FEWEST_BLOCKS)
-    return Level(level, dof, raised & (df > 0.1), fitted)
+    return Level(level, dof, raised & (df > 0.1))
 
 
 def across_cycles(model: NoiseModel, sweeps: RingSweeps, lam: Floats, df: Floats) -> NoiseModel:
     """The model, with correlated noise where the cycles show more of it than the phases did."""
-    level, dof, raised, fitted = level_across_cycles(sweeps, lam, with_mean=True)
+    fitted = np.empty(sweeps.rows.y.size)
+    level, dof, raised = level_across_cycles(sweeps, lam, fitted, with_mean=True)
     if not (raised := raised & (level > (model.long_run_sd(df, False) / model.y_unit) ** 2)).any():
         return model
     findings, series = model.findings.copy(), sweeps.series

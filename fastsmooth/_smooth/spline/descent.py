@@ -11,7 +11,7 @@ from ..reweighting import reweight
 from ..sweeps import MemorySweeps
 
 _MOST_STEPS = 300
-_ROUNDING_OFF, _MOST_ROUNDING_OFF = 2e-5, 3e-3  # The last mu, over the spread of the residuals.
+_ROUNDING_OFF = 1e-4  # The last mu, over the spread of the residuals.
 
 
 class QuantileProblem:
@@ -48,16 +48,14 @@ class QuantileProblem:
         np.copyto(state.sign, 0.0, where=which)
         return df
 
-    def solve(self, lam: Floats, df: Floats, warm: bool = False) -> None:
-        """At the quantile's own lam, or NaN to leave a series as it is; `df` is a guess."""
+    def solve(self, lam: Floats, warm: bool = False) -> None:
+        """At the quantile's own lam, or NaN to leave a series as it is."""
         state, tilt, which = self.state, 2 * self.level - 1, ~np.isnan(lam)
         spread = locate(state, state.curve, self.level)[1]
         scale = np.clip(spread, 1e-3 * self._y_spread, self._y_spread)
-        # Among many rows for each df, rounding off the loss moves the curve far less.
-        share = np.fmin(
-            _ROUNDING_OFF * np.sqrt(self.sweeps.series["used"] / df), _MOST_ROUNDING_OFF
-        )
-        np.copyto(state.least_mu, scale * share, where=which)
+        # A row on the curve lies about mu over this root from it.
+        root = 2 * np.sqrt(self.level * (1 - self.level))
+        np.copyto(state.least_mu, _ROUNDING_OFF * root * scale, where=which)
         state.mu[:] = np.where(which, np.maximum(spread, scale) * (0.1 if warm else 0.5), np.nan)
         np.multiply(state.sign, 0.9, out=state.sign)
         pose_all(state, tilt)
@@ -73,7 +71,9 @@ class QuantileProblem:
         reweight(refit(state.weights), refit, rule, _MOST_STEPS)
 
     def sparsity(self) -> Floats:
-        touching = np.fmax(20 * self.state.least_mu, 1e-9 * self._y_spread)
+        touching = np.fmax(
+            20 * self.state.least_mu / (4 * self.level * (1 - self.level)), 1e-9 * self._y_spread
+        )
         return sparsities(self.state, self.level, touching)
 
     def lam_factor(self, sparsity: Floats) -> Floats:

@@ -47,7 +47,8 @@ class Quantile(Shape):
         if lam is not None and self.options.lam is not None:
             with np.errstate(over="ignore"):
                 lam = lam * unit
-            problem.solve(lam, problem.start(lam / problem.lam_factor(np.ones(1))))
+            problem.start(lam / problem.lam_factor(np.ones(1)))
+            problem.solve(lam)
             factor = problem.lam_factor(sparsity := problem.sparsity())
             choice = Choice(lam / factor, None, None)
         else:
@@ -74,7 +75,7 @@ class Quantile(Shape):
             choice = choice._replace(lam=np.where(most < np.inf, most, choice.lam))
         factor = problem.lam_factor(problem.sparsity())
         for turn in range(_MOST_ROUNDS):
-            problem.solve(np.where(moving, choice.lam * factor, np.nan), df, warm=turn > 0)
+            problem.solve(np.where(moving, choice.lam * factor, np.nan), warm=turn > 0)
             sparsity, new = problem.sparsity(), choice
             if options.criterion:
                 new = self._choose_again(problem, sparsity, moving, baselines)

@@ -1,5 +1,6 @@
 """A shape makes fits out of weighted least-squares splines. The plainest makes just one."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,9 +57,17 @@ class Shape:
         self, sweeps: MemorySweeps, lam: Floats | None, usable: Any, part: slice, own: slice
     ) -> Choice:
         """Fill in the rows `own` of the flat arrays, which are those of the `sweeps`."""
-        choice = self._choose(sweeps, usable) if lam is None else Choice(lam, None, None)
-        sweeps.solve(choice.lam, FITTED, self.fitted[own])
-        return choice
+        if lam is None:
+            return self._choose(sweeps, usable, self.fitted[own])
+        sweeps.solve(lam, FITTED, self.fitted[own])
+        return Choice(lam, None, None)
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """Worked out again only if it has been given away."""
+        sweeps, lam = self.solved()
+        sweeps.solve(lam, FITTED, fitted := np.full(sweeps.rows.y.size, np.nan))
+        return fitted
 
     def solved(self) -> tuple[MemorySweeps, Floats]:
         """The rows and lam whose least-squares splines are the fits."""
@@ -72,27 +81,30 @@ class Shape:
         """What the stand-in's standard errors are yet to be multiplied by."""
         return 1.0
 
-    def _choose(self, sweeps: MemorySweeps, which: Any) -> Choice:
-        """The least-squares smoothness of the series of the mask `which`, by the options."""
+    def _choose(self, sweeps: MemorySweeps, which: Any, out: Floats | None = None) -> Choice:
+        """The least-squares smoothness of the series of the mask `which`, and in `out` the fit."""
         options, series = self.options, sweeps.series
         if options.shared and series.size > 1:
             lam, overruled = shared_lam(sweeps.of(sweeps.rows, series[which]), options)
-            return Choice(
-                np.where(which, given_lam(series, lam).lam, np.nan), None, None, np.bool_(overruled)
-            )
-        stages = _stages(sweeps, options, which)
-        choice = merged_choices([(found, mask) for _, found, mask in stages])
-        if options.guarded and isinstance(sweeps, RingSweeps) and sweeps.cycles is not None:
-            for _ in range(2):  # A fit that follows the noise understates its level.
-                choice, former = _calmed(sweeps, stages, choice), choice
-                if choice is former:
-                    break
+            lams = np.where(which, given_lam(series, lam).lam, np.nan)
+            choice = Choice(lams, None, None, np.bool_(overruled))
+        else:
+            stages = _stages(sweeps, options, which)
+            choice = merged_choices([(found, mask) for _, found, mask in stages])
+            if options.guarded and isinstance(sweeps, RingSweeps) and sweeps.cycles is not None:
+                fitted = np.empty(sweeps.rows.y.size) if out is None else out
+                for _ in range(2):  # A fit that follows the noise understates its level.
+                    choice, former = _calmed(sweeps, stages, choice, fitted), choice
+                    if choice is former:
+                        return choice
+        if out is not None:
+            sweeps.solve(choice.lam, FITTED, out)
         return choice
 
 
-def _calmed(sweeps: RingSweeps, stages: list[Stage], choice: Choice) -> Choice:
+def _calmed(sweeps: RingSweeps, stages: list[Stage], choice: Choice, fitted: Floats) -> Choice:
     """Cp's choice in place of any that noise misled, as far as it shows across the cycles."""
-    level, _, raised, _ = level_across_cycles(sweeps, choice.lam, with_mean=False)
+    level, _, raised = level_across_cycles(sweeps, choice.lam, fitted, with_mean=False)
     for searched, found, mask in stages:
         if (which := raised & mask).any():
             assert found.search is not None

@@ -222,7 +222,13 @@ class ShapedFits(_Shaped, SplineFits):  # type: ignore[override]
 
     def _take_fitted(self) -> Floats:
         fitted = self._fitted_rows()
-        return fitted.copy() if fitted is self._shape.fitted else fitted
+        if fitted is not self._shape.fitted:
+            return fitted
+        return (
+            fitted.copy()
+            if "_curves" in vars(self)
+            else np.asarray(vars(self._shape).pop("fitted"))
+        )
 
     def _residuals(self) -> Floats:
         return self._batch.y - self._fitted_rows()
