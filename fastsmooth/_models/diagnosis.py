@@ -68,8 +68,10 @@ def _near_duplicates(sample: Observations) -> Iterator[str]:
     if len(smooths) < 2:
         return
     with np.errstate(all="ignore"):
-        ranks = [np.unique(x, return_inverse=True)[1] for x in columns]
-        closeness = np.asarray(np.corrcoef(ranks))
+        ranks = np.array([np.unique(x).searchsorted(x) for x in columns], float)
+        ranks -= ranks.mean(axis=1, keepdims=True)
+        products = ranks @ ranks.T
+        closeness = products / np.sqrt(np.outer(np.diag(products), np.diag(products)))
     for j, k in combinations(range(len(owners)), 2):
         if abs(closeness[j, k]) > _NEAR_DUPLICATE and owners[j] != owners[k]:
             yield (

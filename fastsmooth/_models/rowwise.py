@@ -10,10 +10,13 @@ from ..kernels._threads import share
 Result = TypeVar("Result")
 
 _PIECE = 2**15
+_LEAST_SHARED = 100_000
 
 
 def in_parallel(work: Callable[[int], Result], count: int, rows: float) -> list[Result]:
     """`work(k)` for each k below `count`; each makes a few passes over the rows."""
+    if count < 2 or count * rows < _LEAST_SHARED:
+        return [work(k) for k in range(count)]
     results: list[Any] = [None] * count
 
     def some(first: int, last: int) -> None:

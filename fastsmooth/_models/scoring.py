@@ -18,7 +18,7 @@ from .linear import combine, dot, refit
 from .rowwise import in_pieces
 
 MOST_STEPS = 100
-_SAFE_STEP = 0.4  # No canonical weight changes by more than exp(0.4) over it, so it descends.
+_SAFE_STEP = 0.5  # No canonical weight changes by more than exp(0.5) over it, so it descends.
 _DRIFT = 2e-3  # Under separation, each step adds a little to the predictor of a certain row.
 _ROUNDING = 1e-5  # Steps that stop shrinking below this are rounding error.
 _NEWTON_STEPS = 10  # If these do not suffice, the length of a step is worth estimating.
@@ -48,10 +48,15 @@ class Response:
         distinct = self.weights[: 1 if self.weights.strides == (0,) else None]
         return np.broadcast_to(distinct / self.weight_unit, self.y.size)
 
+    @cached_property
+    def _own_prior(self) -> Floats:
+        """One array for every linear fit, so that a system sees at a glance that it is current."""
+        return self.prior.copy()
+
     def working(self, family: Family, eta: Floats) -> Working:
         if family.is_linear:
             z = self.y - self.offset if self.offset.any() else self.y
-            return Working(z, self.prior.copy(), z if eta is self.offset else self.y - eta)
+            return Working(z, self._own_prior, z if eta is self.offset else self.y - eta)
         z, weights, residual = (np.empty(eta.size) for _ in range(3))
         prior = self.prior
 
@@ -131,28 +136,39 @@ def local_scoring(
     eta = family.link(family.start(y)) if start is None else start.eta
     held = None if start is None else start.state
     is_newton, pace = family.link_name == family.canonical, _Pace()
+    deviance: float | None = None  # At `eta`, if that is known.
     for count in range(most_steps or MOST_STEPS):
         working = response.working(family, eta)
         proposal, state, spent = solve(working)
         proposal += offset
         step, certain = proposal - eta, family.is_certain(y, proposal)
-        diverging = certain.copy()
-        diverging[certain] = np.abs(step[certain]) > _DRIFT * np.abs(proposal[certain])
-        size = _largest(step[~certain] if certain.any() else step) / link_unit(family, eta)
+        diverging, size = certain, _largest(step)
+        if certain.any():
+            diverging, size = (
+                certain & (np.abs(step) > _DRIFT * np.abs(proposal)),
+                _largest(step[~certain]),
+            )
+        size /= link_unit(family, eta)
         if size <= tolerance or pace.has_stalled(size):
             converged = is_newton and family.link.is_relative
             if converged or response.deviance(family, proposal) < np.inf:
                 if family.is_free:
                     family = family.refitted(y, proposal, response.weights, spent)
                 return Scored(family, proposal, state, True, diverging)
-        if held is None:  # A guess is no fit of the model, so there is nothing to fall back on.
+        if start is None and held is None and is_newton and family.link.is_relative:
+            eta, held = proposal, state
+        elif held is None:  # A guess is no fit of the model, so there is nothing to fall back on.
             eta, held = _first_fit(family, response, solve, WeightedFit(proposal, state))
         else:
             length = 1.0
             if not is_newton or count >= _NEWTON_STEPS:
                 length = min(pace.length(step, working.weights), 1.0 if is_newton else 2.0)
-            if not (is_newton and family.link.is_relative and _largest(step) < _SAFE_STEP):
-                length = _descending(family, response, eta, step, working, length)
+            if is_newton and family.link.is_relative and _largest(step) < _SAFE_STEP:
+                deviance = None
+            else:
+                length, deviance = _descending(
+                    family, response, eta, step, working, length, deviance
+                )
             pace.taken = length
             eta = proposal if length == 1 else eta + length * step
             held = held + length * (state - held)
@@ -160,7 +176,7 @@ def local_scoring(
                 break
         del working, proposal, step
         if family.is_free:
-            family = family.refitted(y, eta, response.weights, spent)
+            family, deviance = family.refitted(y, eta, response.weights, spent), None
     return Scored(family, eta, held, False, diverging)
 
 
@@ -223,16 +239,22 @@ class _Pace:
 
 
 def _descending(
-    family: Family, response: Response, eta: Floats, step: Floats, working: Working, length: float
-) -> float:
-    """Halve the step until the deviance plus any roughness penalty is sure to fall.
+    family: Family,
+    response: Response,
+    eta: Floats,
+    step: Floats,
+    working: Working,
+    length: float,
+    before: float | None,
+) -> tuple[float, float]:
+    """Halve the step until the deviance plus any penalty is sure to fall; with the new deviance.
 
     The full step minimises the quadratic approximation of that sum, and the penalty is exactly
     quadratic. So it is enough that the deviance exceeds its own approximation by less than the
     promised gain, and the penalty, which local regression does not have, is never needed.
     """
     allowance = 2 * response.weight_unit * dot(working.weights * step, step - working.residual)
-    before = response.deviance(family, eta)
+    before = response.deviance(family, eta) if before is None else before
     rounding = 1e-12 * before + 1e-13 * response.weight_unit * eta.size
     while length > 1e-12:
         after = response.deviance(family, eta + length * step)
@@ -240,6 +262,6 @@ def _descending(
         if after - before <= length * allowance + rounding and (
             after <= 1.01 * before + rounding or after <= response.constant_deviance(family)
         ):
-            return length
+            return length, after
         length /= 2
-    return 0.0
+    return 0.0, before

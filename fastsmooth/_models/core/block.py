@@ -193,12 +193,12 @@ def lam_for(smoothness: Floats, df: float) -> float:
     if df <= 0 or not smoothness.size:
         return np.inf
     low, high = np.log(smoothness.min()) - 25, np.log(smoothness.max()) + 25
-    for _ in range(7):
+    for _ in range(4):
         logs = low + (high - low) / 32 * np.arange(33)
         dfs = (smoothness / (smoothness + np.exp(logs)[:, None])).sum(axis=1)
         at = min(max(int((dfs > df).sum()), 1), 32)
         low, high = logs[at - 1], logs[at]
-    return float(np.exp(low))
+    return float(np.exp(np.interp(-df, -dfs, logs)))
 
 
 def shows_pattern(by_bin: Floats) -> bool:

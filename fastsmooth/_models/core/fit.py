@@ -233,12 +233,14 @@ class Core:
 
     def _adapt(self, scored: Scored) -> bool:
         leftover, system, states = self.leftover(scored), self.system, self.states(scored)
-        information = system.information
-        dfs = information / (information + system.penalty)
         if self._allow_for_growth(scored) or (
             self._examine and self._examine(system, states, leftover)
         ):
             return True
+        if not any(block.is_free for block in self.blocks):
+            return False
+        information = system.information
+        dfs = information / (information + system.penalty)
         changed = [
             block.adapt(leftover, state, dfs[place])
             for block, state, place in zip(self.blocks, states[1:], system.places, strict=True)

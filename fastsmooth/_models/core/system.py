@@ -44,7 +44,10 @@ class System:
         pairs = zip(self.blocks, self._bases, strict=True)
         if any(block.basis is not basis for block, basis in pairs):
             return False
-        return not (np.abs(weights - self.weights) > slack * self.weights).any()
+        return (
+            weights is self.weights
+            or not (np.abs(weights - self.weights) > slack * self.weights).any()
+        )
 
     def _lay_out(self) -> None:
         ends = list(accumulate([0, len(self.q), *(block.size for block in self.blocks)]))

@@ -1,5 +1,6 @@
 """Proportions, whose weights are their numbers of trials."""
 
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...kernels._jit import Floats
 from ...kernels._models.beta_binomial import accumulate
 from .chances import normal_scores, x_log_x
 from .family import CERTAIN, Family
+from .links import LINKS
 
 _FLOOR = 30.0  # Beyond this a variance falls only slowly, so that no column loses all its weight.
 _TINY = np.finfo(np.float64).eps
@@ -37,13 +39,8 @@ class Binomial(Family):
     def start(self, y: Floats) -> Floats:
         return (y + 0.5) / 2
 
-    def _ends(self, far: float) -> tuple[float, float]:
-        """Where the chance comes within exp(-far) of 0 and of 1."""
-        low, high = self.link(np.array([np.exp(-far), -np.expm1(-far)]))
-        return low, high
-
     def linearise(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        near = np.clip(eta, *self._ends(_FLOOR))
+        near = np.clip(eta, *_ends(self.link_name, _FLOOR))
         mean, rest, slope = self.link.chances(near)
         residual = y * rest - (1 - y) * mean
         residual /= slope
@@ -62,9 +59,13 @@ class Binomial(Family):
         return 2 * np.maximum(gap, 0.0)
 
     def is_certain(self, y: Floats, eta: Floats, far: float = CERTAIN) -> NDArray[np.bool_]:
-        low, high = self._ends(far)
-        never = (y == 0) & (eta < low) & self.link.is_relative
-        return np.asarray(never | ((y == 1) & (eta > high) & (high > 1)))
+        low, high = _ends(self.link_name, far)
+        if not self.link.is_relative or low <= eta.min(initial=low) <= eta.max(initial=low) <= high:
+            return np.zeros(y.size, bool)
+        # Under the log link a chance of 1 is a bound, which no estimate runs away to.
+        return np.asarray(
+            ((y == 0) & (eta < low)) | ((y == 1) & (eta > high) & (self.link_name != "log"))
+        )
 
     def softened(self, y: Floats, weights: Floats, rows: float) -> Floats:
         share = rows / (rows + max(y.size, weights.sum()))
@@ -112,6 +113,13 @@ class Binomial(Family):
         chance = special.betainc(*_beta(mean[is_large], variance[is_large]), y[is_large])
         scores[is_large] = normal_scores(chance, chance, 0.0)
         return np.asarray(scores)
+
+
+@cache
+def _ends(link: str, far: float) -> tuple[float, float]:
+    """Where the chance comes within exp(-far) of 0 and of 1."""
+    low, high = LINKS[link](np.array([np.exp(-far), -np.expm1(-far)]))
+    return float(low), float(high)
 
 
 def _is_large(mean: Floats, trials: Floats) -> NDArray[np.bool_]:

@@ -123,7 +123,7 @@ class NegativeBinomial(Poisson):
         step = 0.05 * (rising := np.sign(slope(here)))
         while (there := float(np.clip(here + step, *ends))) != here:
             if np.sign(slope(there)) != rising:
-                here = brentq(slope, here, there, xtol=1e-10)
+                here = brentq(slope, here, there, xtol=1e-9)
                 break
             here, step = there, 4 * step
         return replace(self, parameter=float(np.exp(here)))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._data.inputs import check_choice, read_number
 from ..terms import FUNCTIONS, KINDS, find_kind
@@ -131,10 +131,10 @@ def parse(
             terms.append(Term(label, tuple(Expression(factor, names) for factor in product)))
         elif len(product) > 1:
             raise _no_interaction(label)
-        elif product[0].startswith("offset") and len(calls[0].args) == 1:
-            offsets.append(_source_of(calls[0].args[0], product[0]))
+        elif product[0].startswith("offset") and len(calls[0].arguments) == 1:
+            offsets.append(calls[0].arguments[0])
         else:
-            terms.append(_smooth_term(label, product[0], calls[0], names))
+            terms.append(_smooth_term(label, calls[0], names))
     shifts = tuple(Expression(shift, names) for shift in offsets)
     left = Expression(response, names)
     return Formula(text, left, expansion.intercept, tuple(terms), shifts, expansion.named)
@@ -184,22 +184,33 @@ def _expand(source: str, available: tuple[str, ...]) -> tuple[str, Expansion]:
     return response, expansion
 
 
-def _source_of(node: ast.expr, whole: str) -> str:
-    return normalise(ast.get_source_segment(whole, node) or "")
+class _Call(NamedTuple):
+    """The source of each argument of a call."""
+
+    function: str
+    arguments: tuple[str, ...]
+    keywords: dict[str, str]
 
 
-def _special_call(source: str) -> ast.Call | None:
+@lru_cache(256)
+def _special_call(source: str) -> _Call | None:
     node = ast.parse(source, mode="eval").body
-    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in (*FUNCTIONS, "offset"):
-        return node
-    return None
+    function = getattr(getattr(node, "func", None), "id", None)
+    if not isinstance(node, ast.Call) or function not in (*FUNCTIONS, "offset"):
+        return None
+
+    def source_of(part: ast.expr) -> str:
+        """Unparsing would drop brackets that R's `&` needs."""
+        return normalise(ast.get_source_segment(source, part) or "")
+
+    keywords = {str(option.arg): source_of(option.value) for option in node.keywords}
+    return _Call(str(function), tuple(map(source_of, node.args)), keywords)
 
 
-def _smooth_term(label: str, source: str, call: ast.Call, names: Names) -> Term:
-    function = ast.unparse(call.func)
-    keywords = {str(option.arg): _source_of(option.value, source) for option in call.keywords}
+def _smooth_term(label: str, call: _Call, names: Names) -> Term:
+    function, _, keywords = call
     refuse_mgcv_arguments(label, keywords)
-    arguments = [_argument(_source_of(node, source), names) for node in call.args]
+    arguments = [_argument(source, names) for source in call.arguments]
     factors = [argument for argument in arguments if argument.columns]
     unnamed = [argument for argument in arguments if not argument.columns]
     keywords = {key: source for key, source in keywords.items() if source != "None"}

@@ -24,7 +24,8 @@ def in_order(one: Fitted, other: Fitted) -> tuple[Fitted, Fitted]:
             return (estimate.df,)
         widest = max((len(block.variables) for block in design.smooths), default=0)
         columns = len(design.formula.predictor_columns)
-        return columns, widest, len(design.smooths), estimate.rank, estimate.df
+        chosen = sum(term.is_chosen for term in estimate.terms.values())
+        return columns, widest, len(design.smooths), chosen, estimate.rank, estimate.df
 
     return (one, other) if size(one) <= size(other) else (other, one)
 
