@@ -4,6 +4,8 @@ import ctypes
 import re
 import runpy
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -104,3 +106,13 @@ def test_the_c_example(capfd):
     assert spline(700, x, y, w, 1.0, out, None) == kernels.OK
     assert_allclose(fitted, fs.spline(X, Y[0], weights=W, lam=1).fitted, atol=1e-9)
     assert spline(700, x, y, w, -1.0, out, None) == kernels.BAD_SETTING
+
+
+def test_compiled_code_can_be_the_first_to_name_a_kernel():
+    code = (
+        "import numba, numpy as np, fastsmooth as fs; x = np.arange(9.0);"
+        "f = numba.njit(lambda x: fs.kernels.spline_lam(x, x, 1.0).status"
+        " + fs.Stream(1.0).update(0.0, 2.0));"
+        "print(f(x))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "3.0"
