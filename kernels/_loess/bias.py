@@ -12,20 +12,27 @@ import numpy as np
 from .._jit import Floats, kernel
 from .._linking import routine
 from .curve import evaluate
-from .windows import LocalCurve, TiedGroups, window_of
+from .windows import LocalCurve, TiedGroups, bandwidths_at, window_of
 
 _FEWEST_GROUPS = 10  # In the narrower windows, on average.
 
 
 @kernel
-def _combine(wide: Floats, drawn: Floats, narrow: Floats, deriv: int, errors: Floats) -> None:
+def _combine(
+    curve: LocalCurve, targets: Floats, wide: Floats, drawn: Floats, narrow: Floats, deriv: int,
+    errors: Floats,
+) -> None:  # fmt: skip
     """Either measure can vanish by chance, so the textbook's error is raised too.
 
-    It goes half way, geometrically, to that of the narrow fit.
+    It goes half way, geometrically, to that of the narrow fit. Towards the ends, where that fit is
+    the only measure, it goes all the way.
     """
-    floor = 2.0 ** (0.25 + 0.5 * deriv)
+    x, h = curve.groups.x, bandwidths_at(curve.window, targets)
     for i in range(errors.size):
-        bias = math.hypot(9 / 8 * (wide[i] - drawn[i]), 0.5 * (wide[i] - narrow[i]))
+        inside = max(min(targets[i] - x[0], x[-1] - targets[i]), 0.0)
+        lopsided = (1.0 - inside / h[i]) ** 2 if inside < h[i] else 0.0
+        share, floor = 0.5 + 0.75 * deriv * lopsided, 2.0 ** ((0.25 + 0.5 * deriv) * (1 + lopsided))
+        bias = math.hypot(9 / 8 * (wide[i] - drawn[i]), share * (wide[i] - narrow[i]))
         errors[i] = math.hypot(floor * errors[i], bias)
 
 
@@ -42,4 +49,4 @@ def allow_for_bias(
     wide = evaluate(groups, window, degree, targets, deriv)[0]
     drawn = evaluate(fitted, window_of(groups, max(span / 3, least)), degree, targets, deriv)[0]
     narrow = evaluate(groups, window_of(groups, max(span / 2, least)), degree, targets, deriv)[0]
-    _combine(wide, drawn, narrow, deriv, errors)
+    _combine(curve, targets, wide, drawn, narrow, deriv, errors)

@@ -41,7 +41,7 @@ from .._lanes import (
 from .._linking import separate
 from .._threads import threaded
 from .gram import Factors, amplification, derivative, factor, forward, inner
-from .windows import Edges, Window, bandwidth, rows_about, search, weight_at
+from .windows import LEAST_REACH, Edges, Window, bandwidth, rows_about, search, weight_at
 
 DOUBTFUL = -1.0
 
@@ -213,7 +213,7 @@ def bandwidths(window: Window, work: Floats, start: int) -> tuple[Real, int]:
     targets, last = load(work, _TARGETS), work[_TARGETS + LANES - 1]
     if window.half:
         beyond = larger(x[0] - targets, targets - x[-1])
-        return larger(beyond + 0.5 * window.half, window.half), 0
+        return larger(beyond + LEAST_REACH * window.half, window.half), 0
     h, j = splat(np.inf), max(start - 1, 0)
     while True:
         near, end = x[np.uint64(j)], far[np.uint64(j)]

@@ -49,7 +49,7 @@ def window_rows(x, w, targets, width, degree, deriv=0):
     """For each target, the weight of each y in a derivative, with windows of one width."""
     matrix = np.zeros((len(targets), x.size))
     for row, target in zip(matrix, targets, strict=True):
-        h = max(width / 2, max(x.min() - target, target - x.max()) + width / 4)
+        h = max(width / 2, max(x.min() - target, target - x.max()) + 7 / 16 * width)
         inside = (np.abs(x - target) < h * (1 - 1e-12)) & (w > 0)
         u = (x[inside] - target) / h
         roots = np.sqrt(w[inside] * (1 - np.abs(u) ** 3) ** 3)

@@ -101,7 +101,8 @@ def test_bands_for_a_derivative_hold_at_the_default_span(deriv):
     y, points = np.sin(9 * x)[:, None] + 0.3 * rng.standard_normal((300, 60)), np.linspace(0, 1, 40)
     fits, truth = fs.loess(x, y), 9**deriv * np.sin(9 * points + deriv * np.pi / 2)[:, None]
     lower, upper = fits.band(points, deriv=deriv)
-    assert 0.9 < np.mean((lower < truth) & (truth < upper)) < 0.99
+    assert 0.9 < np.mean((lower < truth) & (truth < upper)) < 0.999
+    assert np.mean(((lower < truth) & (truth < upper))[[0, -1]]) > 0.85
     assert_allclose(fits[7].band(points[::-1], deriv=deriv)[0], lower[::-1, 7], rtol=1e-6)
 
 
