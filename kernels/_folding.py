@@ -28,12 +28,18 @@ def _unpack(
     for i in range(x.size):
         keys[i] &= (1 << bits) - 1
         phases[i], cycles[i] = _fold(x[np.uint64(keys[i])], start, period, rounding)
+    moves = 0
+    for i in range(1, x.size):  # Phases that share their leading bits can be out of order.
+        j = i
+        while j and phases[j] < phases[j - 1] - rounding and moves < x.size:
+            phases[j - 1], phases[j] = phases[j], phases[j - 1]
+            cycles[j - 1], cycles[j] = cycles[j], cycles[j - 1]
+            keys[j - 1], keys[j] = keys[j], keys[j - 1]
+            j, moves = j - 1, moves + 1
     for i in range(1, x.size):
-        if phases[i] - phases[i - 1] <= rounding:
-            if phases[i - 1] - phases[i] <= rounding:
-                phases[i] = phases[i - 1]
-            else:
-                in_order = False
+        if abs(phases[i] - phases[i - 1]) <= rounding:
+            phases[i] = phases[i - 1]
+        in_order &= phases[i] >= phases[i - 1]
     return phases, cycles, in_order
 
 

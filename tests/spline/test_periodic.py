@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsmooth as fs
+from fastsmooth.kernels._folding import sort_by_phase
 
 from ..shape_trials import periodic_trial
 from .shape_oracles import periodic_spline
@@ -88,3 +89,12 @@ def test_noise_that_lasts_neither_roughens_the_fit_nor_escapes_the_band(rho):
     error, least, covered = np.mean([periodic_trial(10, rho, 1200, rng) for _ in range(20)], 0)
     assert error < 1.25 * least
     assert 0.9 < covered < 0.995
+
+
+@pytest.mark.parametrize("crowd", [5, 2000])
+def test_phases_too_close_for_their_keys_are_still_sorted(crowd):
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 3, 100_000), 0.5 + rng.uniform(0, 1e-13, crowd)]
+    rows, phases, cycles = sort_by_phase(x, 0.0, 1.0, 0.0)
+    assert_array_equal(phases, np.sort(x % 1))
+    assert_array_equal(phases + cycles, x[rows])

@@ -20,7 +20,8 @@ class QuantileProblem:
     def __init__(self, sweeps: MemorySweeps, level: float, values: Floats, weights: Floats) -> None:
         series, self.level, self.sweeps = sweeps.series, level, sweeps
         self.count, w = series["count"], sweeps.weights()
-        y = (sweeps.rows.y - self.spread(series["y_centre"])) / self.spread(series["y_unit"])
+        y = sweeps.rows.y - self.spread(series["y_centre"])
+        y /= self.spread(series["y_unit"])
         y[w == 0] = 0.0
         bounds, mu = np.append(0, self.count.cumsum()), np.full(series.size, np.nan)
         curve, force, sign = np.zeros((3, y.size))
@@ -36,8 +37,9 @@ class QuantileProblem:
         return values if values.size == 1 else values.repeat(self.count)
 
     def sum(self, values: Floats) -> Floats:
-        owner = np.arange(self.count.size).repeat(self.count)
-        return np.bincount(owner, values, self.count.size).astype(float)
+        sums, filled = np.zeros(self.count.size), self.count > 0
+        sums[filled] = np.add.reduceat(values, self.state.bounds[:-1][filled])
+        return sums
 
     def start(self, lam: Floats) -> Floats:
         """From the least-squares splines, moved to the level. Returns their df."""
@@ -84,8 +86,11 @@ class QuantileProblem:
     def pseudo_values(self, sparsity: Floats) -> Floats:
         state = self.state
         with np.errstate(all="ignore"):
-            step = state.force / state.w * (self.spread(0.5 * sparsity) / self.root)
-        return np.asarray(np.where(state.w > 0, state.curve + step, np.nan))
+            values = state.force / state.w
+            values *= self.spread(0.5 * sparsity) / self.root
+        values += state.curve
+        values[state.w == 0] = np.nan
+        return values
 
 
 def _unscaled(sweeps: MemorySweeps, y: Floats, w: Floats) -> MemorySweeps:

@@ -56,9 +56,13 @@ class Quantile(Shape):
             choice, factor, sparsity = self._settle(problem, choice)
         self.lam_factor[part] = factor / unit
         unit, centre = problem.spread(np.where(usable, unit, np.nan)), problem.spread(centre)
-        self.fitted[own] = centre + unit * problem.state.curve
-        self._pseudo[own] = centre + unit * problem.pseudo_values(sparsity)
-        self._values[own] = centre + unit * self._values[own]
+        for scaled, out in [
+            (problem.state.curve, self.fitted[own]),
+            (problem.pseudo_values(sparsity), self._pseudo[own]),
+            (self._values[own], self._values[own]),
+        ]:
+            np.multiply(scaled, unit, out=out)
+            out += centre
         return choice
 
     def _settle(self, problem: QuantileProblem, choice: Choice) -> tuple[Choice, Floats, Floats]:

@@ -19,7 +19,7 @@ _WINDOWS_PER_DF = 1 / 3  # As for a local quadratic.
 
 
 class Robust(Shape):
-    ns_per_row = 40.0
+    ns_per_row = 20.0
 
     def __init__(self, sweeps: MemorySweeps, options: Options) -> None:
         super().__init__(sweeps, options)
