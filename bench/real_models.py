@@ -129,6 +129,11 @@ def terms_of(kind, numbers, factor, direction):
     }[kind]
 
 
+def clocks():
+    """A busy machine lengthens the first, and threads the second."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def fit_table(path, kinds=KINDS, families=FAMILIES):
     import fastsmooth as fs
 
@@ -149,13 +154,13 @@ def fit_table(path, kinds=KINDS, families=FAMILIES):
             row |= {"bam": theirs[family]["seconds"], "mgcv": held_out_error(family, y, peer)}
             row["constant"] = held_out_error(family, y, train[family].mean())
             row["linear"] = held_out_error(family, y, linear.predict(test))
-            start = time.process_time()
+            start = clocks()
             try:
                 model = fs.gam(formula, train, family)
             except (ValueError, ArithmeticError) as error:
                 yield row | {"failure": repr(error)}
                 continue
-            row |= {"seconds": time.process_time() - start, "df": model.df}
+            row |= {"seconds": min(clocks() - start), "df": model.df}
             is_separated = any("Separation" in note for note in linear.notes)
             results = model.predict(test), model.se(test), fs.anova(model)["statistic"].dropna()
             failures = {

@@ -173,7 +173,7 @@ class Refinable(Penalised):
             return False
         least = self._least_lam
         is_lone = len(self.x) == 1 and self.noise_inflation == 1
-        wanted = self._screen(leftover, state) if is_lone else 0.8 * self.cells
+        wanted, lam = self._screen(leftover, state) if is_lone else (1.3 * self.cells, self.lam)
         if self._least_lam > 1.5 * max(self.lam, least):
             return True
         if wanted <= self.cells / _CELLS_PER_DF or self.is_resolved:
@@ -187,25 +187,24 @@ class Refinable(Penalised):
             most = min(most, max(self._cells_for_scoring, self.point.size // _ROWS_PER_CELL))
         if self.cells < most:
             self.regrid(min(max(2 * self.cells, int(2.5 * wanted)), 4 * self.cells, most))
+            self.lam = lam  # The next search starts here, clear of any maximum at a line.
             return True
         self._is_judged = True
         self.is_rough = leftover.is_linear or (self.is_penalised and not leftover.is_binary)
         return False
 
-    def _screen(self, leftover: Leftover, state: Floats) -> float:
-        """The df that the partial residuals would repay. Nothing much rougher is then allowed."""
+    def _screen(self, leftover: Leftover, state: Floats) -> tuple[float, float]:
+        """The df and lam that the partial residuals repay. Nothing much rougher is then allowed."""
         partial, totals = leftover.residual.copy(), self.by_point(leftover.weights) + 1e-300
         self.add(state, partial)
         means = self.by_point(leftover.weights * partial) / totals
         lam = min(self.lam, self.modes.smoothness[min(1, self.size - 1)]) if self.size else 1.0
         now, best = leave_points_out(self.points[0], means, totals, lam)
         if not now.score > best.score * (1 + _PLAIN_GAIN / self.distinct):
-            return now.df if now.df > self.cells / _CELLS_PER_DF and best.lam <= now.lam else 0.0
+            return now.df * (now.df > self.cells / _CELLS_PER_DF and best.lam <= now.lam), self.lam
         if best.lam < now.lam or (now.score > 1.1 * best.score and not self.is_resolved):
             self._least_lam = best.lam / _LEEWAY
-        if best.df > self.cells / _CELLS_PER_DF and best.lam < now.lam and not self.is_resolved:
-            self.lam = best.lam  # The next search starts here, clear of any maximum at a line.
-        return best.df
+        return best.df, min(best.lam, self.lam)
 
     def _has_detail(self, leftover: Leftover) -> bool:
         """Whether the residuals have detail that is finer than the cells."""
