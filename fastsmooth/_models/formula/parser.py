@@ -184,7 +184,7 @@ def _expand(source: str, available: tuple[str, ...]) -> tuple[str, Expansion]:
     return response, expansion
 
 
-class _Call(NamedTuple):
+class _TermCall(NamedTuple):
     """The source of each argument of a call."""
 
     function: str
@@ -193,7 +193,7 @@ class _Call(NamedTuple):
 
 
 @lru_cache(256)
-def _special_call(source: str) -> _Call | None:
+def _special_call(source: str) -> _TermCall | None:
     node = ast.parse(source, mode="eval").body
     function = getattr(getattr(node, "func", None), "id", None)
     if not isinstance(node, ast.Call) or function not in (*FUNCTIONS, "offset"):
@@ -204,10 +204,10 @@ def _special_call(source: str) -> _Call | None:
         return normalise(ast.get_source_segment(source, part) or "")
 
     keywords = {str(option.arg): source_of(option.value) for option in node.keywords}
-    return _Call(str(function), tuple(map(source_of, node.args)), keywords)
+    return _TermCall(str(function), tuple(map(source_of, node.args)), keywords)
 
 
-def _smooth_term(label: str, call: _Call, names: Names) -> Term:
+def _smooth_term(label: str, call: _TermCall, names: Names) -> Term:
     function, _, keywords = call
     refuse_mgcv_arguments(label, keywords)
     arguments = [_argument(source, names) for source in call.arguments]
