@@ -43,3 +43,16 @@ def test_first_calls(tmp_path):
         assert list((tmp_path / str(number)).rglob("*.nbc")), "nothing was cached"
         table.append([f"`{call}`", duration(cold), duration(warm)])
     rewrite("First calls", markdown(table))
+
+
+def test_the_compile_command_leaves_the_manual_nothing_to_compile(tmp_path):
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+
+    def cached_after(*command):
+        subprocess.run(
+            [sys.executable, "-m", *command], env=variables, cwd=SCRATCH.parent, check=True
+        )
+        return {path.name for path in tmp_path.rglob("*.nbc")}
+
+    ahead = cached_after("fastsmooth", "compile")
+    assert cached_after("pytest", "-q", "tests/test_manual.py") == ahead
