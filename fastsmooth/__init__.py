@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ._models import Decomposition, Model, anova, cross_validate, decompose, gam
     from ._smooth.grid import GridFit
     from ._smooth.loess import LoessFit, LoessFits, SurfaceFit, VaryingFit, loess
-    from ._smooth.spline import SplineFit, SplineFits, spline
+    from ._smooth.spline import QuantileFits, SplineFit, SplineFits, spline
     from ._smooth.stream import Stream
 
 __version__ = "0.2.0"
@@ -23,6 +23,7 @@ __all__ = [
     "LoessFit",
     "LoessFits",
     "Model",
+    "QuantileFits",
     "SplineFit",
     "SplineFits",
     "Stream",
@@ -43,7 +44,7 @@ _HOMES = {
     "._models": ("Decomposition", "Model", "anova", "cross_validate", "decompose", "gam"),
     "._smooth.grid": ("GridFit",),
     "._smooth.loess": ("LoessFit", "LoessFits", "SurfaceFit", "VaryingFit", "loess"),
-    "._smooth.spline": ("SplineFit", "SplineFits", "spline"),
+    "._smooth.spline": ("QuantileFits", "SplineFit", "SplineFits", "spline"),
     "._smooth.stream": ("Stream",),
 }
 

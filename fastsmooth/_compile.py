@@ -81,7 +81,8 @@ def _chunks() -> None:
 def _local_regression() -> None:
     _curves(loess, {}, {"df": 6}, {"robust": 1}, {"span": 0.3}, {"window": 0.3})
     even = np.arange(50_000.0)
-    loess(even, np.sin(even), window=5000), loess(even, np.sin(even))(even, deriv=2)
+    loess(even, np.sin(even), span=0.3)(0.5), loess(even, np.sin(even), window=5000)
+    loess(even, np.sin(even))(even, deriv=2)
 
 
 def _surfaces() -> None:
