@@ -40,7 +40,14 @@ def dimensions(y: Any) -> int:
 
 
 def smooth(
-    solvers: Solvers, x: Any, y: Any, weights: Any, axis: Any, dim: Any, by: Any, **given: Any
+    solvers: Solvers,
+    x: Any,
+    y: Any,
+    weights: Any,
+    axis: Any,
+    dim: Any,
+    by: Any,
+    given: dict[str, Any],
 ) -> Any:
     """Check the options that were `given`, and fit whatever series x and y hold."""
     if type(y) is np.ndarray and y.ndim == 1 and axis is dim is by is None:

@@ -75,7 +75,7 @@ def loess(
     given |= {"robust": robust, "noise": noise, "shared": shared}
     given |= {"normalize": normalize, "exact": exact}
     if varying is None and width_of(x) <= 1:
-        return smooth(_SOLVERS, x, y, weights, axis, dim, by, **given)
+        return smooth(_SOLVERS, x, y, weights, axis, dim, by, given)
     options = read_options("loess", Route.TABLE, given)
     if by is not None or dimensions(y) > 2 or width_of(y) > 1:
         found = f"x has {width_of(x)} columns" if varying is None else "varying is given"

@@ -173,9 +173,10 @@ class LoessFit(LocalFit):
         super().__init__(sample, smoother, setup)
         self.window = read_window(sample.axis, setup.options)
         self._highest_deriv = self._highest_error_deriv = highest_deriv(self.degree)
-        if self._last is not smoother:  # Rejected rows leave gaps.
-            self._groups = self._last.groups
-            cross(self._bridges, sample.x, 0, self._fitted)
+        if self._last is not smoother:
+            self._groups = groups = self._last.groups
+            if np.count_nonzero(groups.w) < groups.w.size:  # Rejected rows leave gaps.
+                cross(find_bridges(self._local_curve, groups.x), sample.x, 0, self._fitted)
 
     @cached_property
     def _local_curve(self) -> LocalCurve:

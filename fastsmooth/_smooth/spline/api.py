@@ -87,13 +87,23 @@ def spline(
         whose `fitted` is one too; a single series must then be sorted by x. For a list of
         quantiles, `QuantileFits`; for a grid, a `GridFit`.
     """
-    given = {"lam": lam, "df": df, "criterion": criterion, "noise": noise, "shared": shared}
-    given |= {"cutoff": cutoff, "robust": robust, "period": period, "monotone": monotone}
+    given = {
+        "lam": lam,
+        "df": df,
+        "cutoff": cutoff,
+        "criterion": criterion,
+        "noise": noise,
+        "robust": robust,
+        "quantile": quantile,
+        "period": period,
+        "monotone": monotone,
+        "shared": shared,
+    }
     if isinstance(axis, tuple) or isinstance(dim, tuple):
         from ..grid import fit_grid
 
-        return fit_grid(x, y, weights, axis, dim, by, given | {"quantile": quantile})
+        return fit_grid(x, y, weights, axis, dim, by, given)
     if quantile is not None and np.ndim(quantile):
-        fit = partial(smooth, _SOLVERS, x, y, weights, axis, dim, by, **given)
-        return QuantileFits(quantile, lambda level: fit(quantile=level))
-    return smooth(_SOLVERS, x, y, weights, axis, dim, by, quantile=quantile, **given)
+        fit = partial(smooth, _SOLVERS, x, y, weights, axis, dim, by)
+        return QuantileFits(quantile, lambda level: fit(given | {"quantile": level}))
+    return smooth(_SOLVERS, x, y, weights, axis, dim, by, given)

@@ -36,7 +36,7 @@ def goal_of(options: Options) -> tuple[int, float]:
 
 
 def given_lam(units: Any, lam: Any) -> Choice:
-    """`units` is a SERIES record, or an array of them."""
+    """`units` is an array of SERIES records."""
     with np.errstate(all="ignore"):
         return Choice(np.array(to_kernel_lam(units, lam), ndmin=1), lam, None)
 
@@ -94,7 +94,10 @@ def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
 def choose_for_one(sweeps: Sweeps, options: Options) -> Choice:
     """The lam of a single series."""
     if options.lam is not None:
-        return given_lam(sweeps.series[0], options.lam)
+        # Python's floats overflow without a warning, and so spare a small fit `np.errstate`.
+        one = sweeps.series[0]
+        units = {"x_unit": float(one["x_unit"]), "w_unit": float(one["w_unit"])}
+        return Choice(np.array([to_kernel_lam(units, float(options.lam))]), options.lam, None)
     choice = search_lams(sweeps, options)
     if options.df is not None and math.isnan(choice.lam[0]):
         raise unmet_df(options.df, sweeps.series[0]["distinct"])

@@ -41,7 +41,8 @@ class SplineFit(SplinesInMemory, Fit):  # type: ignore[override]
         self._findings = self._choice.findings
         lam, self._fitted = self._choice.lam, np.empty(sample.y.size)
         self._totals = solve(rows, series, lam, FITTED, self._fitted, NO_WORK)[0]
-        self._curves = Curves(rows, series, lam, self._fitted, self._wander(), self._domain())
+        domain = NO_WORK if sample.left_out is None else self._domain()
+        self._curves = Curves(rows, series, lam, self._fitted, self._wander(), domain)
 
     @cached_property
     def path(self) -> np.recarray[Any, Any]:  # type: ignore[override]
