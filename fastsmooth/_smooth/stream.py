@@ -132,8 +132,6 @@ class Stream:
     ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits about `predict(x_new)`. See `SplineFit.band`."""
         request, errors = read_band(level, kind, weights), self.se(x_new)
-        if kind == "simultaneous":
-            raise ValueError('kind="simultaneous" does not take a stream; it takes whole curves.')
         if kind == "prediction":
             errors = request.with_noise(
                 errors, self.sigma, self._state[filters.WEIGHT] / max(self.n, 1)

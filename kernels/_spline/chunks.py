@@ -6,7 +6,7 @@ are walked, and the chunk is finished from the two lines that reach it.
 
 import numpy as np
 
-from .._jit import Floats, kernel
+from .._jit import Floats, Ints, kernel
 from .._lanes import LANES
 from .bridge import compose
 from .join import get_bridge, summarise, walk
@@ -18,9 +18,14 @@ _BRIDGE_FIELDS = LEFT // LANES
 _LEFT, _RIGHT = slice(LEFT // LANES, RIGHT // LANES), slice(RIGHT // LANES, RIGHT // LANES + 5)
 
 
+def usable_rows(rows: Rows) -> Ints:
+    """Those of a chunk that have a y and a weight above 0."""
+    return np.flatnonzero(~np.isnan(rows.y) & (rows.w > 0 if rows.w.size else True))
+
+
 def outer_x(rows: Rows) -> Floats:
     """The x of a chunk's first and last few usable rows, with NaNs in place of any others."""
-    x = rows.x[~np.isnan(rows.y) & (rows.w > 0 if rows.w.size else True)]
+    x = rows.x[usable_rows(rows)]
     return (
         x
         if x.size <= 2 * NEIGHBOURS

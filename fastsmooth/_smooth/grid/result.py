@@ -164,8 +164,6 @@ class GridFit:
     ) -> tuple[Any, Any]:
         """Pointwise lower and upper limits at `x_new`. See `SplineFit.band`."""
         request, errors, w = read_band(level, kind, weights), self.se(x_new), self._lattice.w
-        if kind == "simultaneous":
-            raise ValueError('kind="simultaneous" does not take a grid; it takes curves.')
         if kind == "prediction":
             mean_weight = self._lattice.weight_unit * (1.0 if w is None else w.sum() / self.n)
             errors = request.with_noise(errors, self.sigma, mean_weight)

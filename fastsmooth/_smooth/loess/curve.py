@@ -292,7 +292,7 @@ def _allow_for_noise(
     """Search again by Cp, if shared noise has misled the `trials` of LOOCV."""
     options, (span, df, _) = setup.options, trials[best_trial(trials)].tolist()
     told = options.noise == "correlated"
-    if not (told or may_follow_noise(df, sample.y.size, groups.x.size)):
+    if not may_follow_noise(df, sample.y.size, groups.x.size, told):
         return setup
     smoother = CurveSmoother(groups, w, span, options.degree)
     last = smoother.robust(sample.y, options.robust)[1] if options.robust else smoother

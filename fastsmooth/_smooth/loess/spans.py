@@ -58,7 +58,7 @@ def _allow_for_noise(
 ) -> Any:
     """Replace the spans where shared noise misled LOOCV to this `df`, and say where that was."""
     told = options.noise == "correlated"
-    doubtful = ~np.isnan(df) if told else may_follow_noise(df, solver.used, solver.distinct)
+    doubtful = may_follow_noise(df, solver.used, solver.distinct, told)
     if not doubtful.any():
         return np.False_
     kept = solver.without_outliers(np.flatnonzero(doubtful), settings)

@@ -39,8 +39,10 @@ class Survey(NamedTuple):
     pilot: Search | None  # By Cp, for the series whose first verdict was not WHITE.
 
 
-def may_follow_noise(df: Any, used: Any, knots: Any) -> Any:
-    """Whether LOOCV chose so rough a fit that shared noise could have misled it."""
+def may_follow_noise(df: Any, used: Any, knots: Any, told: bool) -> Any:
+    """Whether shared noise could have misled LOOCV: its fit is rough, or the user has `told` so."""
+    if told:
+        return ~np.isnan(df)
     rough = (
         (df > 25 + 15 * (knots < 600))
         & (df * df > 0.1 * knots)
@@ -111,7 +113,7 @@ def pooled_prices(sweeps: MemorySweeps, mean_df: float, told: bool) -> Floats | 
     The others have 0. None if that is all of them, or if LOOCV's `mean_df` gives no cause to look.
     """
     series = sweeps.series
-    if not (told or may_follow_noise(mean_df, series["used"].mean(), series["distinct"].mean())):
+    if not may_follow_noise(mean_df, series["used"].mean(), series["distinct"].mean(), told):
         return None
     findings = survey_in_parts(sweeps, series["distinct"] > 2, told)
     return price_of(findings) * is_shared(findings) if is_shared(findings).any() else None

@@ -79,7 +79,7 @@ def search_lams(sweeps: Sweeps, options: Options, which: Any = None) -> Choice:
     if not options.guarded:
         return choice
     series, df, told = sweeps.series, chosen_df(search), options.noise == "correlated"
-    doubtful = ~np.isnan(df) if told else may_follow_noise(df, series["used"], series["distinct"])
+    doubtful = may_follow_noise(df, series["used"], series["distinct"], told)
     if doubtful.any():
         opened = sweeps.opened()
         findings, pilot = survey_noise(

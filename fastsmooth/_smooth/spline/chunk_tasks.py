@@ -12,7 +12,7 @@ from ..._data.inputs import Axis, read_numbers, read_weights
 from ...kernels._bridges import cross
 from ...kernels._jit import Floats
 from ...kernels._noise.cells import CellLayout, sum_cells
-from ...kernels._spline.chunks import finish_chunk, outer_x, summarise_chunk
+from ...kernels._spline.chunks import finish_chunk, outer_x, summarise_chunk, usable_rows
 from ...kernels._spline.fit import level_ties
 from ...kernels._spline.gaps import find_bridges
 from ...kernels._spline.series import Rows, Series, whole
@@ -93,7 +93,7 @@ def gaps(
     """Its inner bridges; and x, the fit and its derivatives at its outermost usable rows."""
     rows = reader.read(*columns)[0]
     fitted, derivatives = (_at_rows(want, rows, chunk, k, ends) for want in (FITTED, DERIVATIVES))
-    used = np.flatnonzero(~np.isnan(rows.y) & (rows.w > 0 if rows.w.size else True))
+    used = usable_rows(rows)
     outer = used[[0, -1]] if used.size else used
     edges = np.column_stack([rows.x[outer], fitted[outer], derivatives.reshape(-1, 3)[outer]])
     return find_bridges(rows, chunk.copy(), fitted, derivatives, np.zeros(1), NO_WORK), edges
