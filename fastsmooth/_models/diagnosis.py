@@ -54,10 +54,19 @@ def diagnose(sample: Observations, estimate: Estimate) -> Iterator[str]:
         yield from estimate.notes
     elif not estimate.converged:
         widest = max(_spreads(sample, estimate).items(), key=lambda item: item[1], default=("1",))
-        advice = "simplify or remove it"
-        if family.link_name != family.links[0]:
-            advice += f", or use the {family.links[0]} link, which keeps every mean in its range"
-        yield f"The fit did not converge. Its largest term is {widest[0]}; {advice}."
+        advice = f"Its largest term is {widest[0]}; simplify or remove it"
+        if family.bounds or not (family.link.is_relative or family.is_linear):
+            raise ValueError(
+                f"The model has no stable fit with the {family.link_name} link. "
+                f"{advice}, or use link={family.links[0]!r}."
+            )
+        yield f"The fit did not converge. {advice}."
+    elif rows := int(family.is_at_edge(sample.y, estimate.eta).sum()):
+        yield (
+            f"The best fit has {rows} of the {sample.y.size} means at the edge of their range, "
+            "where standard errors and tests are not to be trusted. "
+            f"With link={family.links[0]!r} there is no edge."
+        )
 
 
 def _near_duplicates(sample: Observations) -> Iterator[str]:

@@ -13,8 +13,9 @@ from .families import Family
 from .formula.design import Encoded
 from .formula.sample import Observations
 from .linear import row_lengths
+from .newton import score_columns
 from .noise.spread import with_spreads
-from .scoring import Working, score_columns
+from .scoring import Working
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,11 @@ from .formula.design import Block
 from .formula.sample import Observations
 from .gather import column_dfs, gather_terms
 from .linear import LeastSquares, combine, dot, least_squares, orthonormalise, unit_scale
+from .newton import score_columns
 from .noise.rows import RowNoise
 from .noise.search import Found, NoiseSearch, with_rows
 from .rowwise import in_parallel
-from .scoring import Response, Scored, score_columns
+from .scoring import Response, Scored
 from .terms import KINDS
 
 _LAST_STEP = 1e-7  # Newton's method leaves an error of about its square.
@@ -113,7 +114,7 @@ def _fit_additive(
             core, solved, choices, found = _search(sample, response, family, q, blocks, root, bar)
         # The steps stop early under a prior, and anywhere under separation. Only the same start
         # then gives the values that a stored model will have.
-        if is_stored or choices.prior_rows or solved[0].diverging.any():
+        if is_stored or choices.prior_rows or solved[0].is_by_newton or solved[0].diverging.any():
             blocks = _make_blocks(sample, family)
             core, solved = _solve_again(response, family, q, blocks, choices, bar)
             found = choices.noise and with_rows(choices.noise, sample.noise, blocks)

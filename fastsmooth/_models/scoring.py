@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..kernels._jit import Floats
 from .families import Family
-from .linear import combine, dot, refit
+from .linear import dot
 from .rowwise import in_pieces
 
 Mask = NDArray[np.bool_]
@@ -104,6 +104,9 @@ class WeightedFit(NamedTuple):
     spent: float = 0.0
 
 
+Solve = Callable[[Working], WeightedFit]
+
+
 @dataclass(frozen=True)
 class Scored:
     """The linear predictor, offset included, and the rows where it is running off to infinity."""
@@ -113,6 +116,7 @@ class Scored:
     state: Floats | None
     converged: bool
     diverging: Mask
+    is_by_newton: bool = False
 
     @property
     def unit(self) -> float:
@@ -123,13 +127,15 @@ def link_unit(family: Family, eta: Floats) -> float:
     """The size of a change of `eta` that matters."""
     if family.link.is_relative or family.is_linear:
         return 1.0
+    if family.link_name == "inverse":  # Rows whose means are next to 0 must not set it.
+        return float(1 / np.abs(family.mean(eta)).mean())
     return float(np.abs(eta).mean()) or 1.0
 
 
 def local_scoring(
     family: Family,
     response: Response,
-    solve: Callable[[Working], WeightedFit],
+    solve: Solve,
     tolerance: float,
     start: Scored | None = None,
     most_steps: int | None = None,
@@ -141,27 +147,20 @@ def local_scoring(
         return Scored(family, values + offset, state, True, np.zeros(y.size, bool))
     eta = family.link(family.start(y)) if start is None else start.eta
     held = None if start is None else start.state
-    is_newton, pace = family.link_name == family.canonical, _Pace()
+    is_newton, pace = family.link_name == family.canonical, Pace()
     deviance: float | None = None  # At `eta`, if that is known.
     for count in range(most_steps or MOST_STEPS):
         working = response.working(family, eta)
         proposal, state, spent = solve(working)
         proposal += offset
-        step, diverging = proposal - eta, family.is_certain(y, proposal)
-        size = _largest(step[~diverging] if diverging.any() else step) / link_unit(family, eta)
-        if diverging.any():
-            diverging &= np.abs(step) > _DRIFT * np.abs(proposal)
-        if (
-            size <= tolerance
-            or pace.has_stalled(size)
-            or response.is_settled(step, working.weights)
-        ):
-            converged = is_newton and family.link.is_relative
-            if converged or response.deviance(family, proposal) < np.inf:
-                if family.is_free:
-                    family = family.refitted(y, proposal, response.weights, spent)
-                return Scored(family, proposal, state, True, diverging)
-        if start is None and held is None and is_newton and family.link.is_relative:
+        step, size, diverging = measure_step(family, y, eta, proposal)
+        is_still = size <= tolerance or pace.has_stalled(size)
+        is_still = is_still or response.is_settled(step, working.weights)
+        if is_still and (family.is_canonical or response.deviance(family, proposal) < np.inf):
+            if family.is_free:
+                family = family.refitted(y, proposal, response.weights, spent)
+            return Scored(family, proposal, state, True, diverging)
+        if start is None and held is None and family.is_canonical:
             eta, held = proposal, state
         elif held is None:  # A guess is no fit of the model, so there is nothing to fall back on.
             eta, held = _first_fit(family, response, solve, WeightedFit(proposal, state))
@@ -169,16 +168,16 @@ def local_scoring(
             length = 1.0
             if not is_newton or count >= _NEWTON_STEPS:
                 length = min(pace.length(step, working.weights), 1.0 if is_newton else 2.0)
-            if is_newton and family.link.is_relative and _largest(step) < _SAFE_STEP:
+            if family.is_canonical and _largest(step) < _SAFE_STEP:
                 deviance = None
             else:
-                length, deviance = _descending(
+                length, deviance = descending(
                     family, response, eta, step, working, length, deviance
                 )
             pace.taken = length
             eta = proposal if length == 1 else eta + length * step
             held = held + length * (state - held)
-            if not length:
+            if not length or family.is_at_edge(y, eta).any():
                 break
         del working, proposal, step
         if family.is_free:
@@ -186,18 +185,15 @@ def local_scoring(
     return Scored(family, eta, held, False, diverging)
 
 
-def score_columns(
-    family: Family, response: Response, q: Floats, tolerance: float
-) -> tuple[Scored, Floats]:
-    """Fit independent columns of a size near 1. With it comes their root under the last weights."""
-    roots: list[Floats] = []
-
-    def solve(working: Working) -> WeightedFit:
-        fit = refit(q, working.z, working.weights)
-        roots[:] = [fit.root]
-        return WeightedFit(combine(fit.coefficients, q), fit.coefficients)
-
-    return local_scoring(family, response, solve, tolerance), roots[0]
+def measure_step(
+    family: Family, y: Floats, eta: Floats, proposal: Floats
+) -> tuple[Floats, float, Mask]:
+    """The step, its size in the rows that are not yet certain, and those that are running off."""
+    step, diverging = proposal - eta, family.is_certain(y, proposal)
+    size = _largest(step[~diverging] if diverging.any() else step) / link_unit(family, eta)
+    if diverging.any():
+        diverging &= np.abs(step) > _DRIFT * np.abs(proposal)
+    return step, size, diverging
 
 
 def _largest(values: Floats) -> float:
@@ -205,7 +201,7 @@ def _largest(values: Floats) -> float:
 
 
 def _first_fit(
-    family: Family, response: Response, solve: Callable[[Working], WeightedFit], first: WeightedFit
+    family: Family, response: Response, solve: Solve, first: WeightedFit
 ) -> tuple[Floats, Floats]:
     """`first`, unless a constant does much better."""
     found = response.deviance(family, first.values)
@@ -221,7 +217,7 @@ def _first_fit(
     return (values + response.offset, state) if other < found else (first.values, first.state)
 
 
-class _Pace:
+class Pace:
     """Learns from each two steps how far the next should be followed, as the secant method does."""
 
     def __init__(self) -> None:
@@ -244,7 +240,7 @@ class _Pace:
         return max(min(best, 2.0), 0.1) if 0 < best < 10 and abs(best - 1) > 0.05 else 1.0
 
 
-def _descending(
+def descending(
     family: Family,
     response: Response,
     eta: Floats,

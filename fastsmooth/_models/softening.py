@@ -16,7 +16,7 @@ from .linear import dot
 from .scoring import Response, Working
 
 _REACH = 3.0  # Beyond its limit, where the pull on a row has halved.
-_NEAR = 1.5
+_NEAR, _NEAR_BOUND = 1.5, 4.0
 _LEAST_GAIN = 1e-3  # In deviance.
 
 
@@ -27,8 +27,11 @@ class Softened(Response):
     limit: Floats
     side: Floats
 
-    def is_pressed(self, eta: Floats) -> bool:
+    def is_pressed(self, family: Family, eta: Floats) -> bool:
         """Whether some row is predicted about as surely as the prior allows."""
+        for bound, side in family.bounds:
+            if (side * (eta - bound) < _NEAR_BOUND * np.min(side * (self.limit - bound))).any():
+                return True
         return bool(((eta - self.limit) * self.side + _NEAR * np.abs(self.side) > 0).any())
 
     def _drawn_in(self, eta: Floats) -> tuple[Floats, Ints, Floats]:
@@ -65,4 +68,6 @@ def soften(response: Response, family: Family, rows: float) -> Softened | None:
         return None
     is_extreme = np.isin(response.y, family.support) & family.link.is_relative
     side = np.sign(response.y - y) * is_extreme
+    for _, inward in family.bounds:  # No row can go far that way.
+        side[side == -inward] = 0.0
     return Softened(y, response.weights, response.offset, family.link(y), side)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -12,8 +12,9 @@ from ...kernels._jit import Floats
 from ..dispersion import find_growth, is_underdispersed, known_dispersion
 from ..families import Family
 from ..linear import dot, least_squares
+from ..newton import find_fit, score_columns
 from ..rowwise import in_parallel
-from ..scoring import Response, Scored, WeightedFit, Working, local_scoring, score_columns
+from ..scoring import Response, Scored, WeightedFit, Working, local_scoring
 from ..softening import soften
 from .block import Leftover, Penalised
 from .choice import choose_lams, likelihood_of, step_chain, straighten
@@ -111,13 +112,14 @@ class Core:
 
     def _settle_response(self, calm: Scored) -> Scored:
         """Go on with the observed response, unless it would drive some rows towards certainty."""
-        if not (self._softened and self._softened.is_pressed(calm.eta)):
+        if not (self._softened and self._softened.is_pressed(self.family, calm.eta)):
             return calm
         if self.is_separated:  # No prior could be afforded, and curves have nothing to hold on to.
             straighten(self.system)
             return self._rough(self.observed, calm)
         bold = self._rough(self.observed, calm)
         is_finite = bold.converged and not bold.diverging.any()
+        is_finite &= not self.family.is_at_edge(self.observed.y, bold.eta).any()
         if is_finite and all(block.is_penalised for block in self.blocks):
             return bold
         if self.is_worse_than_linear(bold, -_LEAST_GAIN):  # No prior could be afforded.
@@ -195,14 +197,10 @@ class Core:
         self, response: Response, choose: bool, tolerance: float, start: Scored | None, most: Any
     ) -> Scored:
         self._is_first = start is None
-        scored = local_scoring(
-            self.family,
-            response,
-            lambda working: self._step(working, choose),
-            tolerance,
-            start and replace(start, state=None),
-            most,
-        )
+        solve, start = partial(self._step, choose=choose), start and replace(start, state=None)
+        # Smoothness is chosen under Fisher's weights. A rough fit needs more only at a bound.
+        method = local_scoring if choose or (most and not self.family.bounds) else find_fit
+        scored = method(self.family, response, solve, tolerance, start, most)
         self.family = scored.family
         return scored
 

@@ -52,11 +52,17 @@ class Refinement:
     def run(self, rough: Scored) -> tuple[Scored, list[Floats], Backfit | None]:
         """The fit, its states in the core, and its exact parts if it has any."""
         core = self.core
+        if rough.is_by_newton:  # Backfitting cannot follow the stiff weights that hold rows in.
+            for term in self.terms:
+                if term.is_chosen:
+                    term.stay_coarse()
         if any(term.is_exact for term in self.terms) and (scored := self._refine(rough)):
             states, backfit = self.backfit.states(core.system), self.backfit
         else:
             scored, backfit = core.finish(rough), None
             states = core.states(scored)
+            if not scored.converged:  # The fault is then not backfitting's.
+                self.notes.clear()
         is_open = core.blocks == self.terms and all(term.is_chosen for term in self.terms)
         if is_open and not scored.converged and core.is_worse_than_linear(scored):
             states = core.states(scored := core.take_linear())
@@ -68,7 +74,7 @@ class Refinement:
         """None if the terms have to stay coarse."""
         core, terms = self.core, self.terms
         self.backfit = Backfit(core.system, core.bar)
-        lams = [term.lams for term in terms]
+        lams, self._eta = [term.lams for term in terms], rough.eta
         self.backfit.restart(first := core.states(rough))
         self._ranges = np.ptp(self.backfit.parts, axis=1) if self._is_local.any() else None
         # Where the coarse spaces fall short, each term chooses for itself: once to take the
@@ -133,6 +139,7 @@ class Refinement:
             most = _STEPS_IF_CHOSEN
         scored = local_scoring(start.family, core.response, self._step, _LAST_STEP, start, most)
         failure = _SOFT_FAILURE if core.is_soft else _FAILURE
+        self._eta = scored.eta
         if not (scored.converged and self.backfit.errors.max() < failure * self._unit):
             raise Unstable(self.backfit.errors)
         if self._is_local.any() and core.is_worse_than_linear(scored, 0.005):
@@ -191,6 +198,13 @@ class Refinement:
     def _give_up(self, blame: Floats, lams: list[Floats]) -> None:
         given = [j for j, term in enumerate(self.terms) if not term.is_chosen]
         local = [j for j in given if self._is_local[j]]
+        family = self.core.family
+        if given and family.is_at_edge(self.core.observed.y, self._eta).any():
+            raise ValueError(
+                f"{self.terms[max(given, key=lambda j: blame[j])].label} has no stable fit with "
+                f"the {family.link_name} link: some means reach the edge of their range. Leave out "
+                f"its df or span, or use link={family.links[0]!r}."
+            )
         # Under complete separation there is no finite fit of any kind, as the user will be told.
         if local and not self.core.is_separated:
             raise ValueError(

@@ -27,6 +27,13 @@ class Binomial(Family):
     support = (0.0, 1.0)
     needs = "0 and 1, or proportions with the numbers of trials as weights"
 
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        return {"identity": [(0.0, 1.0), (1.0, -1.0)], "log": [(0.0, -1.0)]}.get(self.link_name, [])
+
+    def may_reach_edge(self, y: Floats) -> NDArray[np.bool_]:
+        return np.asarray((y == 0) | (y == 1))
+
     def suited_to(self, y: Floats) -> Self:
         return self
 

@@ -10,6 +10,7 @@ from ...kernels._jit import Floats
 from .links import LINKS, Link
 
 CERTAIN = 20.0  # A chance within exp(-20) of 0 or 1 is certain to nine digits.
+_EDGE = 1e-4  # Of a typical linear predictor.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,28 @@ class Family:
     def is_linear(self) -> bool:
         """Whether one least-squares solve fits it."""
         return self.name == "gaussian" and self.link_name == "identity"
+
+    @property
+    def is_canonical(self) -> bool:
+        """Whether Fisher scoring is Newton's method, and every linear predictor is valid."""
+        return self.link_name == self.canonical and (self.link.is_relative or self.is_linear)
+
+    @property
+    def bounds(self) -> list[tuple[float, float]]:
+        """Each linear predictor where a finite mean leaves its range, and the valid side of it."""
+        is_positive = self.link_name == "identity" and self.support[0] >= 0
+        return [(0.0, 1.0)] if is_positive or self.link_name == "sqrt" else []
+
+    def may_reach_edge(self, y: Floats) -> NDArray[np.bool_]:
+        """The rows whose deviance is finite at a bound."""
+        return np.asarray((y == self.support[0]) | (self.name == "gaussian"))
+
+    def is_at_edge(self, y: Floats, eta: Floats) -> NDArray[np.bool_]:
+        """The rows that only a bound holds back."""
+        found = np.zeros(y.size, bool)
+        for bound, side in self.bounds:
+            found |= (side * (eta - bound) < _EDGE * np.abs(eta).mean()) & self.may_reach_edge(y)
+        return found
 
     def suited_to(self, y: Floats) -> Self:
         return self if self.is_linear else replace(self, typical=float(np.abs(y).mean()) or 1.0)
@@ -78,6 +101,8 @@ class Family:
 
     def is_certain(self, y: Floats, eta: Floats, far: float = CERTAIN) -> NDArray[np.bool_]:
         """The rows at the edge of the support that the model predicts perfectly."""
+        if self.link_name == "inverse":
+            return np.asarray((y <= 0) & (eta > np.exp(far / 2) / self.typical))
         if self.link_name != "log":
             return np.zeros(y.size, bool)
         return np.asarray((y <= 0) & (eta < np.log(self.typical) - far))
