@@ -17,7 +17,7 @@ from .scoring import Response, Working
 
 _REACH = 3.0  # Beyond its limit, where the pull on a row has halved.
 _NEAR, _NEAR_BOUND = 1.5, 4.0
-_LEAST_GAIN = 1e-3  # In deviance.
+_LEAST_GAIN_PER_ROW, _LEAST_GAINS = 1e-6, (1e-3, 0.05)  # In deviance.
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Softened(Response):
 
     def is_settled(self, step: Floats, weights: Floats) -> bool:
         """Far rows drift for a long time, to no effect on the fit."""
-        return self.weight_unit * dot(weights * step, step) < _LEAST_GAIN
+        least = np.clip(_LEAST_GAIN_PER_ROW * step.size, *_LEAST_GAINS)
+        return bool(self.weight_unit * dot(weights * step, step) < least)
 
     def deviance(self, family: Family, eta: Floats) -> float:
         return super().deviance(family, self._drawn_in(eta)[0])

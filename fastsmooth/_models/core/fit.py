@@ -204,11 +204,11 @@ class Core:
         self.family = scored.family
         return scored
 
-    def refresh(self, weights: Floats, slack: float) -> bool:
+    def refresh(self, weights: Floats, slack: float, light: float = 0.0) -> bool:
         """Rebuild the system if a block has changed, or a weight by over the share `slack`."""
         spare: list[Floats] = []
         if hasattr(self, "system"):
-            if self.system.is_current(weights, slack):
+            if self.system.is_current(weights, slack, light):
                 return False
             spare = self.system.nest.cross if self.system.nest else []
             del self.system  # The rest of its memory is free before the next is made.

@@ -12,6 +12,7 @@ from ...kernels._models.runs import Runs
 from .term_basis import ONE_RUN, Inputs, TermBasis
 
 _POINTS_FOR_KNOTS = 50_000
+_LEAST_SQUARE = 1e-9
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.
 
 
@@ -58,8 +59,8 @@ class Mesh:
             return np.reshape(roots @ pieces.reshape(self.cells, 4, -1), pieces.shape)
 
         def orthonormal(pieces: Floats) -> tuple[Floats, Floats]:
-            _, sizes, turn = np.linalg.svd(weighted(pieces), full_matrices=False)
-            turned = pieces @ turn.T
+            sizes, turn = _principal_axes(weighted(pieces))
+            turned = pieces @ turn
             gross = np.sqrt(lengths.ravel() ** 2 @ turned**2)
             real = sizes > np.maximum(_LEAST_SIZE * gross, 1e-14 * sizes.max(initial=0))
             return turned[:, real] / sizes[real], sizes[real]
@@ -77,6 +78,15 @@ class Mesh:
             curves = less_lines(curves)
             curves = curves @ np.linalg.inv(np.linalg.qr(weighted(curves), mode="r"))
         return Modes(lines, curves, sizes**2)
+
+
+def _principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
+    """Its singular values, falling, and right vectors: by its cross-products, if digits allow."""
+    squares, axes = np.linalg.eigh(matrix.T @ matrix)
+    if squares[0] > _LEAST_SQUARE * squares[-1]:
+        return np.sqrt(squares[::-1]), axes[:, ::-1]
+    _, sizes, turn = np.linalg.svd(np.linalg.qr(matrix, mode="r"), full_matrices=False)
+    return sizes, turn.T
 
 
 @dataclass(frozen=True)

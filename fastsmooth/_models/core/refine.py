@@ -24,6 +24,7 @@ _RUNAWAY = 4.0  # How far a chosen curve may leave twice the range of its spline
 _AMPLIFIED = 1.25  # The variance of the fit over what its df should allow.
 _STEPS_IF_SOUND = 14
 _SAME_LAM = 2.0
+_LIGHT = 0.05  # Of the mean weight. Changes in lighter rows do not slow backfitting.
 _MUCH_WORSE = 1.25  # In deviance.
 _NO_STATE: Floats = np.empty(0)
 
@@ -52,10 +53,11 @@ class Refinement:
     def run(self, rough: Scored) -> tuple[Scored, list[Floats], Backfit | None]:
         """The fit, its states in the core, and its exact parts if it has any."""
         core = self.core
-        if rough.is_by_newton:  # Backfitting cannot follow the stiff weights that hold rows in.
-            for term in self.terms:
-                if term.is_chosen:
-                    term.stay_coarse()
+        # Backfitting cannot follow weights that hold rows at a bound, nor windows a runaway fit.
+        is_running = not (rough.converged or core.is_soft) and rough.diverging.any()
+        for term in self.terms:
+            if term.is_chosen and (rough.is_by_newton or (is_running and not term.is_penalised)):
+                term.stay_coarse()
         if any(term.is_exact for term in self.terms) and (scored := self._refine(rough)):
             states, backfit = self.backfit.states(core.system), self.backfit
         else:
@@ -152,7 +154,7 @@ class Refinement:
     def _step(self, working: Working) -> WeightedFit:
         core, backfit, (z, weights, _) = self.core, self.backfit, working
         core.working, self._steps = working, self._steps + 1
-        if core.refresh(weights, CURRENT if core.is_costly else 0.1):
+        if core.refresh(weights, CURRENT if core.is_costly else 0.1, _LIGHT):
             core.system.aim()
         in_parallel(lambda j: self.terms[j].prepare(weights), *backfit.parts.shape)
         core.system.couple()

@@ -48,14 +48,15 @@ class System:
         )
         self._bases = [block.basis for block in self.blocks]
 
-    def is_current(self, weights: Floats, slack: float) -> bool:
+    def is_current(self, weights: Floats, slack: float, light: float) -> bool:
+        """A weight counts as at least the share `light` of their mean."""
         pairs = zip(self.blocks, self._bases, strict=True)
         if any(block.basis is not basis for block, basis in pairs):
             return False
-        return (
-            weights is self.weights
-            or not (np.abs(weights - self.weights) > slack * self.weights).any()
-        )
+        if weights is self.weights:
+            return True
+        sizes = np.maximum(self.weights, light * weights.mean()) if light else self.weights
+        return not (np.abs(weights - self.weights) > slack * sizes).any()
 
     def _lay_out(self) -> None:
         ends = list(accumulate([0, len(self.q), *(block.size for block in self.blocks)]))
