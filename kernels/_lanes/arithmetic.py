@@ -1,5 +1,6 @@
 """Further operations that treat each lane by itself."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,10 +44,9 @@ def larger(a: Real, b: Real) -> Real:
     return np.maximum(a, b)
 
 
-@step
 def magnitude(a: Real) -> Real:
     """The absolute value of each lane."""
-    return larger(a, 0.0 - a)
+    return np.abs(a)
 
 
 def root(a: Real) -> Real:
@@ -73,9 +73,9 @@ def _emit_count_above(context: Any, builder: Any, signature: Any, values: Any) -
     return builder.zext(builder.ctpop(above), ir.IntType(64))
 
 
-def _emit_root(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _emit_intrinsic(name: str, context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind = ir.FunctionType(values[0].type, [values[0].type])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64")
     return builder.call(function, values)
 
 
@@ -86,8 +86,9 @@ type_callable(if_positive)(
     lambda context: lambda test, then, otherwise: lanes if test == lanes else types.float64
 )
 type_callable(count_above)(lambda context: lambda values, limit: types.int64)
-type_callable(root)(lambda context: lambda a: lanes)
 lower_builtin(splat, types.Number)(_emit_splat)
 lower_builtin(if_positive, types.Any, types.Any, types.Any)(_emit_if_positive)
 lower_builtin(count_above, lanes, types.Number)(_emit_count_above)
-lower_builtin(root, lanes)(_emit_root)
+for _function, _name in (root, "sqrt"), (magnitude, "fabs"):
+    type_callable(_function)(lambda context: lambda a: lanes)
+    lower_builtin(_function, lanes)(partial(_emit_intrinsic, _name))

@@ -1,7 +1,8 @@
 """The direct path, for narrow windows: each of a batch's targets takes a lane, and sums every row.
 
 With q = 1 - |u|^3, rounding moves a row's weight q^3 by a few eps q^2. So the sum of w q^2 serves
-as each B of `gram`. A target whose bound is too large gets the unit leverage `DOUBTFUL`.
+as each B of `gram`. It is at most the geometric mean of the sums of w and of w q^3, which saves a
+register. A target whose bound is too large gets the unit leverage `DOUBTFUL`.
 """
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from .._jit import Floats, bare_kernel, step
 from .._lanes import (
     LANES,
+    Real,
     count_above,
     give,
     lanes_from,
     larger,
     load,
     magnitude,
+    root,
     scratch,
     splat,
     store,
@@ -23,7 +26,7 @@ from .._linking import separate
 from .._threads import threaded
 from .batches import DOUBTFUL, Rows, bandwidths, level_near, trusted
 from .gram import amplification, derivative, factor, forward, inner
-from .windows import Window, search, weight_at
+from .windows import Window, search
 
 WIDEST = 96  # Groups in a window. Sliding is quicker for more.
 _MOST_ROWS = 1000  # For a batch. Targets sparser than this are better fitted one by one.
@@ -38,6 +41,27 @@ def _move_edge(x: Floats, target: float, offset: float, row: int) -> int:
         if below < 2 * LANES:
             return row + below
     return search(x, x, target, offset, row)
+
+
+@step
+def _sum_rows(
+    rows: Rows, weights: Floats, low: int, high: int, t: Real, scale: Real, level: float,
+    is_quadratic: bool,
+) -> tuple[tuple[Real, ...], float]:  # fmt: skip
+    """The sums of w q^3 u^k and of w q^3 y u^k, and that of w. There may be one weight for all."""
+    (x, w, y), total = rows, 0.0
+    s0 = s1 = s2 = s3 = s4 = t0 = t1 = t2 = splat(0.0)
+    for row in range(low, high):
+        # If u is so large that its powers overflow, the NaN leaves the target in doubt.
+        u, weight = (x[np.uint64(row)] - t) * scale, weights[np.uint64(row * (w.size > 0))]
+        square = u * u
+        q = larger(1.0 - square * magnitude(u), 0.0)
+        v, total = (q * q) * (q * weight), total + weight
+        v2, vy = v * square, v * (y[np.uint64(row)] - level)
+        s0, s1, s2, t0, t1 = s0 + v, s1 + v * u, s2 + v2, t0 + vy, t1 + vy * u
+        if is_quadratic:
+            s3, s4, t2 = s3 + v2 * u, s4 + v2 * square, t2 + vy * square
+    return (s0, s1, s2, s3, s4, t0, t1, t2), total
 
 
 @threaded
@@ -55,7 +79,8 @@ def sum_narrow(
     unit_leverage: Floats,
 ) -> None:
     """Fit at some batches of `LANES` sorted targets."""
-    (x, w, y), widths, end = rows, scratch(LANES), targets.size
+    (x, w, _), widths, one, end = rows, scratch(LANES), scratch(1), targets.size
+    one[0], weights = 1.0, w if w.size else one
     start = low = high = 0
     for i in range(first * LANES, min(last * LANES, end), LANES):
         x0, x1 = targets[i], targets[min(i + LANES, end) - 1]
@@ -70,19 +95,12 @@ def sum_narrow(
         store(widths, 0, h)
         low, high = _move_edge(x, x0, -widths[0], low), _move_edge(x, x1, widths[LANES - 1], high)
         scale, level = 1.0 / h, level_near(rows, low, high)
-        s0 = s1 = s2 = s3 = s4 = t0 = t1 = t2 = bound = splat(0.0)
-        for row in range(low, high):
-            # If u is so large that its powers overflow, the NaN leaves the target in doubt.
-            u = (x[np.uint64(row)] - t) * scale
-            square = u * u
-            q = larger(1.0 - square * magnitude(u), 0.0)
-            loose = q * q * weight_at(w, row)
-            v, excess = loose * q, y[np.uint64(row)] - level
-            v1, v2 = v * u, v * square
-            bound, s0, s1, s2 = bound + loose, s0 + v, s1 + v1, s2 + v2
-            t0, t1 = t0 + v * excess, t1 + v1 * excess
-            if degree == 2:
-                s3, s4, t2 = s3 + v2 * u, s4 + v2 * square, t2 + v2 * excess
+        if degree == 2:  # A constant, so that each loop is compiled without the test.
+            sums, total = _sum_rows(rows, weights, low, high, t, scale, level, True)
+        else:
+            sums, total = _sum_rows(rows, weights, low, high, t, scale, level, False)
+        s0, s1, s2, s3, s4, t0, t1, t2 = sums
+        bound = root(s0 * total)
         f, zero = factor((s0, s1, s2, s2, s3, s4), splat(degree)), splat(0.0)
         e, units = derivative(f, zero, zero, scale, deriv)
         value = units * inner(f, e, forward(f, t0, t1, t2))
