@@ -38,7 +38,9 @@ def is_instance(value: Any, module: str, name: str) -> bool:
 
 def column_keys(frame: Any) -> list[Any] | None:
     """The names of a data frame's columns, each of which is `frame[key]`; None for all else."""
-    if is_instance(frame, "pandas", "DataFrame") or is_instance(frame, "polars", "DataFrame"):
+    if is_instance(frame, "pandas", "DataFrame"):
+        return list(frame.columns.tolist())
+    if is_instance(frame, "polars", "DataFrame"):
         return list(frame.columns)
     if is_instance(frame, "pyarrow", "Table") or is_instance(frame, "pyarrow", "RecordBatch"):
         return list(frame.column_names)

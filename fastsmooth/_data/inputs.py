@@ -38,7 +38,7 @@ class Axis:
     def read(self, values: Any, name: str) -> Floats:
         """Place more values, such as those to predict at, on this axis."""
         array, missing, zone = _unwrap(values, name)
-        if array.size and not np.all(missing) and _kind(array) != self.kind:
+        if _kind(array) != self.kind and array.size and not np.all(missing):
             raise TypeError(
                 f"{name} holds {_kind(array)}, but the fit has {self.kind}; pass those."
             )
@@ -220,7 +220,8 @@ def _converted(array: NDArray[Any], missing: Any, origin: int) -> Floats:
         per_second = TICKS_PER_SECOND[np.datetime_data(array.dtype)[0]]
         ticks = array.view(np.int64)
         seconds = ticks // per_second
-        floats = (seconds - origin) + (ticks - seconds * per_second) / per_second
+        floats = (ticks - seconds * per_second) / per_second
+        floats += seconds - origin
     elif array.dtype.kind == "O" or (array.dtype.kind in "iu" and abs(origin) >= 2**64):
         floats = np.asarray(array.astype(object) - origin, np.float64)
     elif origin and array.dtype.kind in "iu":

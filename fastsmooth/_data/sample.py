@@ -76,11 +76,11 @@ def read_sample(x: Any, y: Any, weights: Any, others: Floats | None = None) -> S
         unusable |= np.isnan(others).any(axis=1)
     left_out = None
     if np.count_nonzero(unusable):
-        spare = np.flatnonzero(unusable)
+        spare = unusable.nonzero()[0]
         left_out = LeftOut(spare, xs[spare], ys[spare], others[spare])
 
-    rows = sorted_rows(xs, None if left_out is None else np.flatnonzero(~unusable))
-    xs, ys, ws, others = (_take(column, rows) for column in (xs, ys, ws, others))
+    rows = sorted_rows(xs, None if left_out is None else (~unusable).nonzero()[0])
+    xs, ys, ws, others = _take(xs, rows), _take(ys, rows), _take(ws, rows), _take(others, rows)
     if xs.size == 0:
         raise ValueError(
             f"x and y have no usable row among {unusable.size}; pass rows where neither is "

@@ -249,6 +249,8 @@ def _make_blocks(sample: Observations, family: Family) -> list[Penalised]:
 
 def _heavy_rows(weights: Floats) -> Ints:
     """The few rows, if any, that outweigh the rest so far as to pin the fit."""
+    if weights.strides == (0,):
+        return np.empty(0, np.int64)
     typical = np.median(weights[:: 1 + weights.size // 1000])
     heavy = np.flatnonzero(weights > 1e6 * typical)
     return heavy[np.argsort(-weights[heavy])[:20]]

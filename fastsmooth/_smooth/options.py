@@ -6,8 +6,8 @@ A new option is a field of `Options`, a row of `_RULES`, and an argument of the 
 import math
 import numbers
 from collections.abc import Callable
-from enum import Enum
-from functools import partial
+from enum import StrEnum
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from .._data.inputs import check_at_most_one, check_choice, read_number
 
 
-class Route(Enum):
+class Route(StrEnum):
     """How the data are held. Each value is what messages call it."""
 
     ONE = "one series in memory"
@@ -141,10 +141,24 @@ _CLASHES = {
     ("monotone", "quantile"): "a monotone spline is fitted by least squares",
 }
 _DEFAULTS = Options._field_defaults
+_PLAIN = frozenset([type(None), bool, int, float, str])
 
 
 def read_options(smoother: str, route: Route, given: dict[str, Any]) -> Options:
     """Check the arguments of the public function named `smoother`."""
+    if _PLAIN.issuperset(
+        map(type, given.values())
+    ):  # The checks would take a sixth of a small fit.
+        return _remembered(smoother, route, **given)
+    return _checked(smoother, route, given)
+
+
+@lru_cache(64, typed=True)
+def _remembered(smoother: str, route: Route, **given: Any) -> Options:
+    return _checked(smoother, route, given)
+
+
+def _checked(smoother: str, route: Route, given: dict[str, Any]) -> Options:
     rules, checked = _RULES[smoother], {}
     given = {name: value for name, value in given.items() if value is not _DEFAULTS[name]}
     if len(smoothness := [name for name in given if name in _SMOOTHNESS]) > 1:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
 
 from ...kernels._jit import Floats
 from ...kernels._models.cells import Places, fill_monomials, locate, own_products
@@ -150,10 +151,11 @@ def curve_mesh(edges: Floats) -> Mesh:
     """The natural cubic splines with these knots. Roughness is measured with x spanning 1."""
     h = np.diff(edges) / (edges[-1] - edges[0])
     # A spline's second derivative is linear between the knots; these have unit integrated square.
-    overlap = np.diag(h[:-1] + h[1:]) / 3 + (np.diag(h[1:-1], 1) + np.diag(h[1:-1], -1)) / 6
+    overlap = np.diag((h[:-1] + h[1:]) / 3)
+    overlap.flat[1 :: h.size] = h[1:-1] / 6  # LAPACK reads the upper triangle.
     second = np.zeros((edges.size, edges.size - 2))
     if second.size:
-        second[1:-1] = np.linalg.inv(np.linalg.cholesky(overlap)).T
+        second[1:-1] = lapack.dtrtri(lapack.dpotrf(overlap)[0])[0]
     return spline_mesh(edges, second)
 
 
