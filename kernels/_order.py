@@ -1,5 +1,7 @@
 """Order statistics that are quick both to run and to compile."""
 
+from typing import Any
+
 import numpy as np
 from numba.extending import overload
 
@@ -42,6 +44,12 @@ def extremes_and_sum(values: Floats) -> tuple[float, float, float]:
 @bare_kernel
 def extremes(values: Floats) -> tuple[float, float]:
     return extremes_and_sum(values)[:2]
+
+
+@step
+def quartile_range(x: Floats, first: Any, count: Any) -> Any:
+    """Of the `count` sorted values from `first`; in Python, for arrays of those too."""
+    return x[first + count - 1 - count // 4] - x[first + count // 4]
 
 
 @kernel

@@ -47,6 +47,18 @@ def order_if_clean(x: Floats, y: Floats, w: Floats) -> int:
     return BAD_VALUE if flaws or not apart else NOT_SORTED if falls else OK
 
 
+@kernel
+def count_odd(values: Floats, are_weights: bool) -> int:
+    """Those that are too large, or as weights are negative or tiny. A missing weight becomes 0."""
+    odd = 0
+    for i in range(values.size):
+        odd += abs(values[i]) > MOST_SIZE
+    for i in range(values.size if are_weights else 0):
+        values[i] = weight = values[i] if values[i] == values[i] else 0.0
+        odd += (weight != 0.0) & (weight < 1.0 / MOST_SIZE)
+    return odd
+
+
 @portable
 def as_floats(values: Any) -> Floats:
     """Contiguous float64, without a copy if it is that already; empty for None."""

@@ -110,6 +110,11 @@ def read_numbers(values: Any, name: str) -> Floats:
     return _to_floats(*_unwrap_numbers(values, name), 0, name)
 
 
+def read_unchecked(values: Any, name: str) -> Floats:
+    """The same, for a caller that will look at their sizes itself."""
+    return _converted(*_unwrap_numbers(values, name), 0)
+
+
 def _unwrap_numbers(values: Any, name: str) -> tuple[NDArray[Any], Any]:
     array, missing, _ = _unwrap(values, name)
     if _kind(array) != "numbers":
@@ -127,7 +132,7 @@ def read_settings(values: Any, name: str) -> Floats:
 
 def read_weights(values: Any, name: str = "weights") -> Floats:
     """Numbers of any shape, none of them negative."""
-    weights = _converted(*_unwrap_numbers(values, name), 0)
+    weights = read_unchecked(values, name)
     if _check_size(weights, name, 1 / MOST_SIZE) < 0:
         _refuse(weights < 0, weights, name, "weights must be 0 or more")
     return weights

@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..kernels._jit import Floats, Ints
+from ..kernels._status import count_odd
 from ..kernels._threads import share
 from .batch import Batch
 from .columns import is_instance
-from .inputs import Axis, as_column, read_numbers, read_predictor, read_settings, read_weights
+from .inputs import (
+    Axis,
+    as_column,
+    read_numbers,
+    read_predictor,
+    read_settings,
+    read_unchecked,
+    read_weights,
+)
 from .labels import (
     Relabel,
     axis_labels,
@@ -83,15 +92,16 @@ class Stack(Batch):
 
 def read_stack(x: Any, y: Any, weights: Any, along: int) -> Stack:
     """Apply the input rule to the series that run along one axis of y."""
-    ys = read_numbers(y, "y")
+    ys = read_unchecked(y, "y")
     kept, rows, axis = read_shared_x(x, ys.shape, along)
     weights = paired_weights(x, y, weights, along)
     shape, length = ys.shape[:along] + ys.shape[along + 1 :], ys.shape[along]
     y_first = np.arange(ys.size // length) * kept.size
     ws, w_first = np.empty(0), 0 * y_first
     if weights is not None:
-        ws = read_weights(weights)
+        ws = read_unchecked(weights, "weights")
         if check_weights_shape(ws.shape, ys.shape, along):
+            ws = read_weights(ws)
             ws = np.fmax(ws if rows is None else ws[rows], 0.0)  # A missing weight is 0.
         else:
             ws, w_first = _series_first(np.broadcast_to(ws, ys.shape), along, rows, True), y_first
@@ -166,17 +176,22 @@ def _broadcasts(own: tuple[int, ...], shape: tuple[int, ...]) -> bool:
 def _series_first(
     values: Floats, along: int, rows: Ints | None, are_weights: bool = False
 ) -> Floats:
-    """A flat copy with one series after the other. A missing weight becomes 0."""
+    """A flat copy with one series after the other. A missing weight becomes 0.
+
+    Each block is checked while it is in the cache, which saves reading all the values twice.
+    """
     source = np.moveaxis(values, along, -1).reshape(-1, values.shape[along])
     copy = np.empty((len(source), source.shape[1] if rows is None else rows.size))
     step = max(_SERIES_PER_COPY, _VALUES_PER_COPY // max(copy.shape[1], 1))
+    odd = [copy.size < source.size]  # Rows that are dropped are checked too.
 
     def copy_series(first: int, last: int) -> None:
         for start in range(first, last, step):
             block = slice(start, min(start + step, last))
             copy[block] = source[block] if rows is None else source[block][:, rows]
-            if are_weights:
-                np.fmax(copy[block], 0.0, out=copy[block])
+            odd.append(count_odd(copy[block].ravel(), are_weights) > 0)
 
     share(copy_series, len(copy), 2.0 * copy.size)
+    if any(odd):
+        read_weights(values) if are_weights else read_numbers(values, "y")
     return copy.ravel()

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..kernels._jit import Floats
 from ..kernels._noise.cells import ROWS, SLACK, SQUARES, CellLayout, lay_out
+from ..kernels._order import quartile_range
 from ..kernels._spline.path import GCV
 from .noise.sharing import PRICE_OF_A_DF
 from .sweeps import FirstRound, Sweeps
@@ -35,6 +36,12 @@ class Verdict(NamedTuple):
 def has_long_tails(series: Any) -> Any:
     """Given SERIES records, or these two of their fields."""
     return series["x_unit"] / _LONGEST_TAILS > series["x_middle"]
+
+
+def may_have_long_tails(x: Floats, first: Any, count: Any) -> Any:
+    """The same without a survey, for runs of sorted x that may hold unusable rows."""
+    whole = x[first + count - 1] - x[first]
+    return has_long_tails({"x_unit": whole, "x_middle": quartile_range(x, first, count)})
 
 
 def judge_far_rows(

@@ -10,13 +10,11 @@ from .memory import gather, load, scratch, store
 from .moments import POWERS, first_powers, transpose_differences
 from .reductions import lane_max, lane_min, lane_sum
 from .runs import give, lanes_from
-from .shuffles import SQUARE, transpose
 from .vector import LANES, Real
 
 __all__ = [
     "LANES",
     "POWERS",
-    "SQUARE",
     "Real",
     "any_above",
     "count_above",
@@ -36,6 +34,5 @@ __all__ = [
     "smaller",
     "splat",
     "store",
-    "transpose",
     "transpose_differences",
 ]

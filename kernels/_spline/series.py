@@ -19,7 +19,7 @@ from .._lanes import (
     smaller,
     splat,
 )
-from .._order import extremes_and_sum
+from .._order import extremes_and_sum, quartile_range
 from .._threads import threaded
 
 
@@ -187,8 +187,7 @@ def _survey(first: int, last: int, rows: Rows, series: Series) -> None:
         y = rows.y[one["y_first"] : one["y_first"] + one["count"]]
         one["used"] = 0  # The first series is its own last, and must not match.
         heaviest = _survey_in_lanes(rows, one, y, series[s - (s > first)])
-        x = rows.x[one["x_first"] :]
-        one["x_middle"] = x[y.size - 1 - y.size // 4] - x[y.size // 4] if y.size else 0.0
+        one["x_middle"] = quartile_range(rows.x, one["x_first"], y.size) if y.size else 0.0
         centre_on(one, y, heaviest if heaviest >= 0 else survey_rows(rows, one, y))
 
 

@@ -48,7 +48,7 @@ from ...kernels._loess.windows import (
 )
 from ...kernels._queries import Queries, for_one_series
 from ...kernels._spline.series import Rows, whole
-from ..far_rows import has_long_tails, judge_far_rows
+from ..far_rows import judge_far_rows, may_have_long_tails
 from ..noise.sharing import may_follow_noise, overrules, price_of, survey_noise
 from ..options import Options
 from ..sweeps import NO_WORK, MemorySweeps
@@ -299,8 +299,7 @@ def _best_of(setup: Setup) -> tuple[float, float]:
 
 def _allow_for_far_rows(sample: Sample, groups: TiedGroups, w: Floats, setup: Setup) -> Setup:
     """Search again by Cp, if a few far rows have misled LOOCV."""
-    x, quarter = sample.x, sample.x.size // 4
-    if not has_long_tails({"x_unit": x[-1] - x[0], "x_middle": x[-1 - quarter] - x[quarter]}):
+    if not may_have_long_tails(sample.x, 0, sample.x.size):
         return setup
     smoother = CurveSmoother(groups, w, _best_of(setup)[0], setup.options.degree)
     fitted, last = smoother.robust(sample.y, setup.options.robust)

@@ -16,7 +16,7 @@ from ...kernels._loess.search import (
     best_trial,
     next_span,
 )
-from ..far_rows import Verdict, has_long_tails, judge_far_rows
+from ..far_rows import Verdict, has_long_tails, judge_far_rows, may_have_long_tails
 from ..noise.sharing import (
     may_follow_noise,
     overrules,
@@ -61,8 +61,11 @@ def own_spans(solver: BatchSolver, which: Ints, options: Options) -> tuple[Float
 
 def _judge_far_rows(solver: BatchSolver, settings: LocalSettings) -> tuple[BatchSolver, Verdict]:
     """The rows that robust passes keep, and a verdict whose prices are `per_weight`."""
-    tailed = has_long_tails(sweeps_of(solver.batch).series) & (solver.distinct >= 2)
-    if not (which := np.flatnonzero(tailed := tailed & ~np.isnan(settings.spans))).size:
+    batch, tailed = solver.batch, (solver.distinct >= 2) & ~np.isnan(settings.spans)
+    tailed[tailed] = may_have_long_tails(batch.x, batch.x_first[tailed], batch.count[tailed])
+    if tailed.any():
+        tailed &= has_long_tails(sweeps_of(batch).series)
+    if not (which := np.flatnonzero(tailed)).size:
         return solver, Verdict(tailed, NO_WORK, NO_WORK)
     kept = solver.without_outliers(which, settings)
     sweeps = sweeps_of(kept.batch)
