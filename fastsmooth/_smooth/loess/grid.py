@@ -28,6 +28,8 @@ _LOOSEST = 0.15
 _SHARE_OF_NOISE = {2: 0.0, 3: 0.3, 4: 1.0}
 _PILOT_POINTS = 48
 _BINNING_MEAN, _BINNING_MOST = 0.25, 1.5  # In tolerances. Interpolation alone has about 0.5 and 4.
+# Once fits are dear, bins may add about as much error as interpolation: finer ones cost double.
+_CHEAP_FIT_NS, _MOST_LEEWAY = 1e5, 2.5
 _CHECKS = 3  # In each cell.
 _UNSEEN = 5.0  # The largest error at any row is seldom over this many times the largest seen.
 _BUDGET_NS = 10_000  # For each row. Once it is spent, the tolerance grows with the overrun.
@@ -111,6 +113,7 @@ class InterpolationGrid:
             shares = errors / np.maximum(
                 self._noise * np.sqrt(unit_leverage), max(tolerance, 1e-300)
             )
+            shares /= np.clip(binning.cost_ns(job) / _CHEAP_FIT_NS, 1, _MOST_LEEWAY)
             if shares.mean() <= _BINNING_MEAN and shares.max() <= _BINNING_MOST:
                 self.fitter, self._binning_error = binning, errors.max()
                 break
