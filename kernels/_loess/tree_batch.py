@@ -4,7 +4,7 @@ from .._jit import Floats, step
 from .._lanes import LANES, Real, any_above, if_positive, larger, load, smaller, splat, store
 from .gram import TINY, Three
 from .tree import Tree, first_node
-from .windows import Edges, Window, bandwidth, rows_about
+from .windows import Edges, Window, bandwidth, rows_about, search
 
 BLOCK_LIMIT = 200.0  # On one block's part of the amplification.
 
@@ -25,23 +25,27 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
 @step
 def set_lane(
     work: Floats, lane: int, x: Floats, target: float, edge_x: float, window: Window, degree: int,
-    hints: Edges,
-) -> Edges:  # fmt: skip
-    """Describe one target's window, and return its rows."""
+    hints: tuple[Edges, Edges],
+) -> tuple[Edges, Edges]:  # fmt: skip
+    """Describe one target's window. Return its rows, and those that are clear of its edges.
+
+    Very many rows can lie within rounding of an edge, so each search needs its own hint.
+    """
     h, rest = _two_sum(max(edge_x, target), -min(edge_x, target))
     h *= window.stretch
     if window.half:
         h, rest = bandwidth(window, target, 0), 0.0
     # A row that only the rounding of x keeps off the edge does not raise the degree.
     margin = min(9e-16 * (abs(target) + h), 1e-6 * h)
-    low, middle, high = rows_about(x, target, h - margin, hints)
+    low, middle, high = clear = rows_about(x, target, h - margin, hints[1])
     degree = min(degree, high - low - 1)
     # A row on the edge has no weight, and may be vastly farther off than the others.
     inner_low, inner_high = low, high - 1
     if degree < 0:  # Nothing inside has any weight, so widen the window to what is nearest.
         nearest = min(abs(x[max(middle - 1, 0)] - target), abs(x[min(middle, x.size - 1)] - target))
         h, rest, degree = max(nearest * (1 + 1e-9), TINY), 0.0, 0
-    low, middle, high = rows_about(x, target, h * (1 + 5e-16), (low, middle, high))
+    reach = h * (1 + 5e-16)
+    low, high = search(x, x, target, -reach, hints[0][0]), search(x, x, target, reach, hints[0][2])
     for edge, sign in (LOWER, -1.0), (UPPER, 1.0):
         work[edge + lane], error = _two_sum(target, sign * h)
         work[edge + LANES + lane] = error + sign * rest
@@ -51,7 +55,7 @@ def set_lane(
     work[TARGET + lane], work[DEGREE + lane] = target, degree
     work[ROOT_A + lane] = work[ROOT_B + lane] = target
     work[PER_H + lane], work[PER_UNIT + lane] = 1.0 / h, 1.0 / unit
-    return low, middle, high
+    return (low, middle, high), clear
 
 
 @step

@@ -324,14 +324,15 @@ def fit_by_tree(
     for piece in range(first, last):
         i, end = which.size * piece // pieces, which.size * (piece + 1) // pieces
         start, count, edges, warm = 0, 0, (0, 0, 0), False
-        low = high = edges
+        low = high = clear = edges
         merged, age = Merged(room.rows[:0], room.values), LIFETIME
         while i < end:
             for lane in range(min(LANES, end - i)):
                 target = targets[which[i + lane]]
                 start = search(window.x, window.far, target, 0.0, start)
                 edge_x = farthest(window.x, window.far, target, start)
-                edges = set_lane(work, lane, tree.x, target, edge_x, window, degree, edges)
+                hints = edges, clear
+                edges, clear = set_lane(work, lane, tree.x, target, edge_x, window, degree, hints)
                 if lane == 0:
                     low = high = edges
                 elif sum(edges) - sum(low) > _LOOSE_ROWS and not banded:
