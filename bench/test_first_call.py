@@ -1,5 +1,6 @@
 """What a new process waits for: the import and a first call, with and without a cache."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -48,6 +49,9 @@ def test_first_calls(tmp_path):
 
 def test_a_whole_process():
     """Each is run in turn, so that both meet the same moods of the machine."""
+    # An install has its bytecode, as the peer does; a checkout may not.
+    compileall.compile_dir(SCRATCH.parent / "fastsmooth", quiet=1)
+    compileall.compile_dir(SCRATCH.parent / "fastsmooth" / "kernels", quiet=1)
     setup = "import numpy as np; x = np.linspace(0, 1, 100_000); y = np.sin(9 * x); "
     programs = {
         "fastsmooth": "import fastsmooth as fs; fs.spline(x, y, df=12).fitted",
