@@ -151,7 +151,8 @@ class SplineProduct(Penalised):
     def adapt(self, leftover: Leftover, state: Floats, dfs: Floats) -> bool:
         count, most = len(self._cells), self._most
         if not leftover.is_linear:
-            most = min(most, max(_MOST_FOR_SCORING, self.inputs[0].size // _ROWS_PER_FUNCTION))
+            affordable = max(_MOST_FOR_SCORING, self.inputs[0].size // _ROWS_PER_FUNCTION)
+            most = min(most, affordable, 2 * affordable // max(self._levels, 1))
         most = min(most, self.inputs[0].size // max(self._levels, 1))
         has_room = np.less(self._cells, [p.most_cells for p in self._predictors])
         if not has_room.any() or 1.2 * math.prod(c + 1 for c in self._cells) > most:

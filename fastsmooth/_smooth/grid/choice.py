@@ -10,6 +10,7 @@ from .solver import TensorSpline
 
 _ROUGH = 1e-3  # The tolerance of a trial.
 _PROBED_CELLS = 8000  # A small grid takes several probes, to have as many cells in all.
+_FEW_DF = 0.002  # As a share of the cells.
 _MOST_DF = 0.8  # As a share of the cells. Nearer to interpolation GCV has spurious minima.
 
 
@@ -35,7 +36,8 @@ def choose_lams(x: list[Floats], y: Floats, w: Floats | None, noise: GridNoise |
     from scipy.optimize import minimize
 
     cells = y.size if w is None else np.count_nonzero(w)
-    data = y if w is None else np.concatenate([y[None], probes_for(w)])
+    data = y[None] if w is None else np.concatenate([y[None], probes_for(w)])
+    weights, kept, dfs = 1.0 if w is None else w, 1.0, dict[bytes, float]()
     # The search is in the log of each axis' bandwidth, counted in its mean steps.
     unit = np.array([(np.ptp(own) / (own.size - 1)) ** 3 for own in x])
     widest, latest = np.log([2.0 * own.size for own in x]), None
@@ -45,10 +47,9 @@ def choose_lams(x: list[Floats], y: Floats, w: Floats | None, noise: GridNoise |
         nonlocal latest
         spline = TensorSpline(x, unit * np.exp(4 * log_widths), w)
         fitted = latest = spline.smooth(spline.completed(data, _ROUGH, latest))
-        if w is None:
-            df, squares = spline.complete_df, np.sum((y - fitted) ** 2)
-        else:
-            df, squares = trace_from(spline, data[1:], fitted[1:]), np.sum(w * (y - fitted[0]) ** 2)
+        is_probed = len(data) > 1
+        df = trace_from(spline, data[1:], fitted[1:]) if is_probed else kept * spline.complete_df
+        squares, dfs[log_widths.tobytes()] = np.sum((y - fitted[0]) ** 2 * weights), df
         bar.update()
         if noise is not None:
             return float(squares + PRICE_OF_A_DF * noise.long_run_variance * df)
@@ -58,6 +59,10 @@ def choose_lams(x: list[Floats], y: Floats, w: Floats | None, noise: GridNoise |
 
     with bar:
         start = min((np.minimum(t, widest) for t in np.arange(widest.max(), -1.0, -1.2)), key=score)
+        if w is not None and (df := dfs[start.tobytes()]) < _FEW_DF * cells:
+            # The gaps then take a steady share of the df, and the probes are half of the work.
+            kept = df / TensorSpline(x, unit * np.exp(4 * start), None).complete_df
+            data, latest = data[:1], None
         simplex = start - np.vstack([np.zeros(len(x)), 0.5 * np.eye(len(x))])
         options = {"initial_simplex": simplex, "xatol": 0.06, "fatol": np.inf, "maxfev": 150}
         found = minimize(

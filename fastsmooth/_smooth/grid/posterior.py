@@ -26,7 +26,7 @@ def draw_excess(spline: TensorSpline) -> Floats:
     rng = np.random.default_rng(0)
     shape = int(np.clip(_MOST_VALUES // spline.w.size, _FEWEST_DRAWS, _DRAWS)), *spline.w.shape
     rough, shrinkage = rng.standard_normal(shape), np.ones(())
-    modes = [np.linalg.eigh(_matrix(spline, k)) for k in range(len(spline.x))]
+    modes = [np.linalg.eigh(spline.matrix(k)) for k in range(len(spline.x))]
     for values, _ in modes:
         shrinkage = np.multiply.outer(shrinkage, values)
     rough *= np.sqrt(np.maximum(1 - shrinkage, 0))
@@ -34,8 +34,3 @@ def draw_excess(spline: TensorSpline) -> Floats:
         rough = np.tensordot(rough, vectors, (1, 1))
     e = np.sqrt(spline.w) * rng.standard_normal(shape) + spline.lack * rough
     return np.asarray(spline.lack * spline.solve(e, np.zeros(shape), 1e-5))
-
-
-def _matrix(spline: TensorSpline, k: int) -> Floats:
-    alone = TensorSpline(spline.x[k : k + 1], spline.lams[k : k + 1], None)
-    return alone.smooth(np.eye(spline.x[k].size))

@@ -24,6 +24,7 @@ from ..spline.many import SplineFits
 from ..spline.one import SplineFit
 
 EXACT = 1e-13  # A tolerance for `solve`.
+_LONGEST_DENSE = 64
 _PLAIN_STEPS, _MOST_STEPS = 80, 4000
 _MOST_FACTORED = {2: 500_000, 3: 40_000}  # Empty cells, by the number of axes.
 
@@ -34,6 +35,7 @@ class TensorSpline:
     def __init__(self, x: list[Floats], lams: Floats, w: Floats | None) -> None:
         self.x, self.lams, self.w = x, lams, w
         self._options = [Options(lam=float(lam), noise="white") for lam in lams]
+        self._matrices: dict[int, Floats] = {}
 
     def along(self, k: int, values: Floats) -> SplineFits:
         """The splines along axis k."""
@@ -43,8 +45,22 @@ class TensorSpline:
     def smooth(self, values: Floats) -> Floats:
         """S times the values."""
         for k in reversed(range(len(self.x))):
-            values = self.along(k, values).fitted
+            values = self._smooth_along(k, values)
         return values
+
+    def _smooth_along(self, k: int, values: Floats) -> Floats:
+        if self.w is None or self.x[k].size > _LONGEST_DENSE:
+            return self.along(k, values).fitted
+        # Conjugate gradients smooth many times, and on a short axis a product is far the quicker.
+        at = values.ndim - len(self.x) + k
+        return np.moveaxis(np.tensordot(values, self.matrix(k), (at, 0)), -1, at)
+
+    def matrix(self, k: int) -> Floats:
+        """The smoother of axis k, which is symmetric."""
+        if k not in self._matrices:
+            alone = TensorSpline(self.x[k : k + 1], self.lams[k : k + 1], None)
+            self._matrices[k] = alone.smooth(np.eye(self.x[k].size))
+        return self._matrices[k]
 
     @cached_property
     def margins(self) -> list[SplineFit]:
@@ -76,9 +92,11 @@ class TensorSpline:
         """`(I - D S D)^-1 right`, from the guess u."""
 
         def apply(v: Floats) -> Floats:
-            return np.asarray(v - self.lack * self.smooth(self.lack * v))
+            lost = self.smooth(self.lack * v)
+            lost *= self.lack
+            return np.subtract(v, lost, out=lost)
 
-        enough = tolerance * (np.linalg.norm(right) + np.linalg.norm(u))
+        enough = tolerance * (_inner(right, right) ** 0.5 + _inner(u, u) ** 0.5)
         u, done = _conjugate_gradients(apply, right, u, lambda r: r, enough, _PLAIN_STEPS)
         if not done and tolerance < 1e-4:  # A rougher answer is for the observed cells alone.
             u, done = _conjugate_gradients(apply, right, u, self._precondition, enough, _MOST_STEPS)
@@ -132,14 +150,22 @@ def _conjugate_gradients(
     enough: float,
     steps: int,
 ) -> tuple[Floats, bool]:
-    residual, direction, before = right - apply(u), np.zeros(u.shape), 1.0
+    u, residual, direction, before = u.copy(), right - apply(u), np.zeros(u.shape), 1.0
     for _ in range(steps):
         step = precondition(residual)
-        if np.linalg.norm(step) <= enough:
+        if _inner(step, step) <= enough * enough:
             return u, True
-        size = float(np.sum(residual * step))
-        direction, before = step + size / before * direction, size
-        change = apply(direction)
-        length = size / np.sum(direction * change)
-        u, residual = u + length * direction, residual - length * change
+        size = _inner(residual, step)
+        direction *= size / before
+        direction += step
+        change, before = apply(direction), size
+        length = size / _inner(direction, change)
+        residual -= np.multiply(change, length, out=change)
+        u += np.multiply(direction, length, out=change)
     return u, False
+
+
+def _inner(a: Floats, b: Floats) -> float:
+    """Without a copy, and without waking BLAS's threads, which would spin against the kernels'."""
+    axes = list(range(a.ndim))
+    return float(np.einsum(a, axes, b, axes))
