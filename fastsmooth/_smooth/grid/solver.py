@@ -167,5 +167,5 @@ def _conjugate_gradients(
 
 def _inner(a: Floats, b: Floats) -> float:
     """Without a copy, and without waking BLAS's threads, which would spin against the kernels'."""
-    axes = list(range(a.ndim))
-    return float(np.einsum(a, axes, b, axes))
+    axes = "ijkl"[: a.ndim]
+    return float(np.einsum(f"{axes},{axes}", a, b))
