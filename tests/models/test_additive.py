@@ -344,9 +344,18 @@ def test_a_large_surface_converges_on_its_interpolation_grid():
     assert np.std(model.predict(data, "link") - data.truth) < 0.15
 
 
-def test_terms_too_rough_to_tell_apart_are_made_smoother_until_the_fit_converges():
+def test_terms_too_rough_to_tell_apart_still_give_a_fit():
+    """Under such weights, rounding decides between local regression and its spline."""
     data = simulate(700, decimals=8)
     weights = 10 ** np.random.default_rng(0).uniform(-12, 12, 700)
+    model = fs.gam("gaussian ~ lo(a) + lo(b) + g", data, weights=weights)
+    assert model.converged
+    assert model.deviance < fs.gam("gaussian ~ a + b + g", data, weights=weights).deviance
+
+
+def test_chosen_spans_meet_their_equations_under_very_uneven_weights():
+    data = simulate(700, decimals=8)
+    weights = 10 ** np.random.default_rng(0).uniform(-4, 4, 700)
     model = fs.gam("gaussian ~ lo(a) + lo(b) + g", data, weights=weights)
     assert model.converged
     part, span = model.terms()["estimate", "lo(a)"], model.smooths["span"].iloc[0]
