@@ -163,18 +163,18 @@ def _score(
             for i in range(length - 1, -1, -1):
                 store_fields(onward, i * _BRIDGE, bridge[0] + bridge[1] + bridge[2])
                 h, w, y = load_row(work, i * ROW)
-                bridge = _joined(_one_row(h, w, y, k), bridge)
+                bridge = compose(_one_row(h, w, y, k), bridge)
             bridge = _one_row(zero, zero, zero, k)
             df = slack = rss = loo_rss = zero
             for i in range(length):
                 h, w, y = load_row(work, i * ROW)
-                others = _close(_joined(_load_bridge(onward, i * _BRIDGE), bridge), h, k)[0]
+                others = _close(compose(_load_bridge(onward, i * _BRIDGE), bridge), h, k)[0]
                 _, leverage, rest, missed, _ = fit_row((zero, zero, zero, zero, zero), others, w, y)
                 residual = if_positive(rest, missed * rest, 0.0)
                 df, slack = df + leverage, slack + rest
                 rss, loo_rss = rss + w * residual * residual, loo_rss + w * missed * missed
                 store(work, i * ROW + ARRIVING, leverage)
-                bridge = _joined(bridge, _one_row(h, w, y, k))
+                bridge = compose(bridge, _one_row(h, w, y, k))
             store_fields(plan.board, at, (df, slack, rss, loo_rss, zero, zero))
         if out.size:
             write_tile(series, plan, tile, work, LEVERAGE, out)

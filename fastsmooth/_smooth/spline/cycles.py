@@ -40,17 +40,19 @@ def level_across_cycles(sweeps: RingSweeps, lam: Floats, fitted: Floats, with_me
     cells = np.minimum(series["count"], _FEWEST_CELLS + _CELLS_PER_DF * df).astype(np.int64)
     cells *= df > 0
     x, weights, moments = sum_by_block(rows, series, fitted, sweeps.cycles, _BLOCKS, cells)
-    owner, w = np.arange(series.size).repeat(cells), weights.sum(axis=0)
+    first, w = cells.cumsum() - cells, weights.sum(axis=0)
 
     def summed(values: Floats) -> Floats:
-        return np.array([np.bincount(owner, row, series.size) for row in values])
+        sums = np.zeros((len(values), series.size))
+        sums[:, cells > 0] = np.add.reduceat(values, first[cells > 0], axis=1)
+        return sums
 
-    blocks, first = np.tile(series, _BLOCKS), cells.cumsum() - cells
+    blocks = np.tile(series, _BLOCKS)
     blocks["count"], blocks["x_first"] = np.tile(cells, _BLOCKS), np.tile(first, _BLOCKS)
     blocks["w_first"] = blocks["x_first"]
     blocks["y_first"] = (first + x.size * np.arange(_BLOCKS)[:, None]).ravel()
     with np.errstate(all="ignore"):
-        pooled = Rows(x, (moments / w).ravel(), w * series["w_unit"][owner])
+        pooled = Rows(x, (moments / w).ravel(), w * series["w_unit"].repeat(cells))
         smooths = sweeps.surveyed(pooled, blocks).at_rows(np.tile(lam, _BLOCKS))
         held = summed(moments * smooths.reshape(moments.shape)).sum(axis=0)
         if not with_mean:
