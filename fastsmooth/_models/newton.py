@@ -8,6 +8,8 @@ from a bound of the linear predictor, and its `pull` the force that keeps it ins
 is led towards 0.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..kernels._jit import Floats
@@ -72,7 +74,7 @@ def _interior_point(response: Response, solve: Solve, tolerance: float, start: S
     """The first `eta` need be no fit of the model: a whole step makes it one."""
     family, y, eta = start.family, response.y, start.eta
     bounds, sides = np.reshape(family.bounds, (-1, 2)).T[..., None]
-    constant = response.level(family) + response.offset
+    constant = np.full(y.size, replace(response, offset=np.zeros(1)).level(family))
     if sides.size:
         eta = eta + _RETREAT * (constant - eta)
     slack = np.maximum(sides * (eta - bounds), 1e-300)

@@ -92,8 +92,13 @@ class Response:
         mean = np.average(self.y, weights=self.prior, keepdims=True)
         with np.errstate(all="ignore"):
             is_valid = np.isfinite(family.deviances(mean, family.link(mean)) + family.link(mean))
-        shift = self.offset.mean() if family.link.is_relative else self.offset.min()
-        return float(family.link(mean if is_valid else start)[0] - shift)
+        level = float(family.link(mean if is_valid else start)[0])
+        if family.link.is_relative and not family.bounds:
+            return level - float(self.offset.mean())
+        low, high = float(self.offset.min()), float(self.offset.max())
+        if len(family.bounds) == 2:  # The offset's spread leaves only so much room between them.
+            return level * (1 - (high - low)) - low
+        return level - (high if family.link.is_relative else low)
 
 
 class WeightedFit(NamedTuple):

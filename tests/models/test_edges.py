@@ -27,12 +27,12 @@ def steep(family, seed, rows=150):
     return pd.DataFrame({"a": a, "b": b, "y": draws.get(family, rng.poisson(9 * rise**3))})
 
 
-def deviance(family, y, mean):
+def deviances(family, y, mean):
     if family == "gaussian":
-        return ((y - mean) ** 2).sum()
+        return (y - mean) ** 2
     if family == "poisson":
-        return 2 * special.kl_div(y, mean).sum()
-    return 2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean)).sum()
+        return 2 * special.kl_div(y, mean)
+    return 2 * (special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -40,15 +40,23 @@ def deviance(family, y, mean):
 def test_a_fit_at_the_edge_is_the_constrained_optimum(family, link, seed):
     data, (mean, low, high) = steep(family, seed), LINKS[family, link]
     x, y = np.column_stack([np.ones(len(data)), data.a, data.b]), data.y.to_numpy()
+    rng = np.random.default_rng(9)
+    weights = rng.integers(1, 2 + 2 * seed, y.size)
+    offset = rng.uniform(-1, 1, y.size) * seed * (0.6 if link == "log" else 0.05)
+
+    def loss(beta):
+        eta = np.clip(x @ beta + offset, low + 1e-12, high - 1e-12)
+        return weights @ deviances(family, y, mean(eta)) / 100
+
     best = optimize.minimize(
-        lambda beta: deviance(family, y, mean(np.clip(x @ beta, low + 1e-12, high - 1e-12))) / 100,
-        [-0.5 if link == "log" else 0.5, 0, 0],
+        loss,
+        [-2 if link == "log" else 0.5, 0, 0],
         method="SLSQP",
-        constraints=optimize.LinearConstraint(x, low, high),
+        constraints=optimize.LinearConstraint(x, low - offset, high - offset),
         options={"ftol": 1e-12, "maxiter": 500},
     )
     with pytest.warns(UserWarning, match="at the edge of their range"):
-        model = fs.gam("y ~ a + b", data, family, link=link)
+        model = fs.gam("y ~ a + b", data, family, link=link, weights=weights, offset=offset)
     assert model.converged
     assert model.deviance == pytest.approx(100 * best.fun, rel=1e-5)
     np.testing.assert_allclose(model.coef, best.x, atol=1e-3)

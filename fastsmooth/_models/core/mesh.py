@@ -13,7 +13,7 @@ from ...kernels._models.runs import Runs
 from .term_basis import ONE_RUN, Inputs, TermBasis
 
 _POINTS_FOR_KNOTS = 50_000
-_LEAST_SQUARE = 1e-9
+_LEAST_SQUARE = 1e-9  # Of the largest singular value's. The cross-products then leave 7 digits.
 _LEAST_SIZE = 1e-6  # Of a mode over the rows, relative to the numbers that it is summed from.
 
 

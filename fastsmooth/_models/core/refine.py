@@ -53,7 +53,7 @@ class Refinement:
     def run(self, rough: Scored) -> tuple[Scored, list[Floats], Backfit | None]:
         """The fit, its states in the core, and its exact parts if it has any."""
         core = self.core
-        # Backfitting cannot follow weights that hold rows at a bound, nor windows a runaway fit.
+        # Backfitting fails under the weights at a bound, and so do windows where a fit runs away.
         is_running = not (rough.converged or core.is_soft) and rough.diverging.any()
         for term in self.terms:
             if term.is_chosen and (rough.is_by_newton or (is_running and not term.is_penalised)):
