@@ -29,6 +29,7 @@ _FEW_ROWS = 64
 _CLOSEST = 0.004  # Rounding would spoil a polynomial through closer points.
 _SETTLED = 2e-4
 _NODES = 7
+_TIE = 1e-9  # Steps are often equal, and how a machine rounds a log must not choose between them.
 
 _ROUNDING = 1e-13  # Log scores that differ by less are equal.
 _EXACT_FIT = 1e-28  # A smaller score is rounding error.
@@ -135,7 +136,7 @@ def _refine(path: Floats, j: int, nodes: Floats, values: Floats) -> tuple[float,
     # The nearest points, without the two ends, which are far off.
     count, up, down = 0, j, j + 1
     while count < _NODES and (up > 0 or down < end):
-        if down == end or (up > 0 and path[up, LOG_LAM] - t < t - path[down, LOG_LAM]):
+        if down == end or (up > 0 and path[up, LOG_LAM] - t < t - path[down, LOG_LAM] + _TIE):
             at, up = up, up - 1
         else:
             at, down = down, down + 1
@@ -146,7 +147,7 @@ def _refine(path: Floats, j: int, nodes: Floats, values: Floats) -> tuple[float,
     for _ in range(6):
         slope, curvature = polynomial(nodes, values, count, move)[1:]
         move -= slope / curvature
-    wider = high - t if high - t > t - low else low - t
+    wider = high - t if high - t > t - low - _TIE else low - t
     if not (curvature > 0.0 and low < t + move < high):
         return (t, True) if abs(wider) < 3.0 * _CLOSEST else (t + 0.4 * wider, False)
     # The error of the polynomial's slope is in proportion to these distances.
