@@ -161,7 +161,7 @@ def publish(results: list[Result]) -> list[str]:
     whole = [result for result in results if not missing[result.job.section]]
     for section, text in (texts := tables(whole)).items():
         rewrite(section, text)
-    if charted := [result for result in whole if result.job.name == _CHARTED]:
+    if charted := [r for r in whole if r.job.name == _CHARTED and not r.job.avx2]:
         _chart(charted)
     return list(texts)
 
