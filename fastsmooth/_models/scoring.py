@@ -19,7 +19,7 @@ from .rowwise import in_pieces
 
 Mask = NDArray[np.bool_]
 
-MOST_STEPS = 100
+MOST_STEPS = 200  # Under separation, each decade that a predictor spans can take eight.
 _SAFE_STEP = 0.5  # No canonical weight changes by more than exp(0.5) over it, so it descends.
 _DRIFT = 2e-3  # Under separation, each step adds a little to the predictor of a certain row.
 _ROUNDING = 1e-5  # Steps that stop shrinking below this are rounding error.
