@@ -87,7 +87,8 @@ class Sweeps:
                 break
             totals = self.totals(k, want)
         if lift:
-            search.path[..., PATH_DF] -= lift
+            is_set = np.arange(search.path.shape[1]) < search.tried[:, None]
+            search.path[is_set, PATH_DF] -= lift
         return search, first
 
 

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastsmooth as fs
 from fastsmooth.kernels._folding import sort_by_phase
+from fastsmooth.kernels._spline.path import new_search
 
 from ..shape_trials import periodic_trial
 from .shape_oracles import periodic_spline
@@ -109,3 +110,14 @@ def test_a_series_with_missing_rows_is_folded_alone_as_among_others():
             many = fs.spline(x, y, period=365, axis=1, **options)
         one = fs.spline(x, y[0], period=365, **options)
         assert_allclose(np.array(many.band(x))[:, 0], one.band(x), atol=1e-7)
+
+
+def test_a_search_does_no_arithmetic_on_the_unset_part_of_its_path(monkeypatch):
+    def with_signalling_nans(*args):
+        search = new_search(*args)
+        search.path.view(np.uint64)[:] = 0x7FF0000000000001
+        return search
+
+    monkeypatch.setattr("fastsmooth.kernels._spline.fit.new_search", with_signalling_nans)
+    x = np.arange(200.0)
+    assert fs.spline(x, np.sin(x / 4), period=25, df=5).df == pytest.approx(5)
