@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "agg"  # Examples and other child processes need it too.
 
+# Workers inherit this. The BLAS threads of each would spin against the others, and slow the run.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # An example may have to wait for a kernel to compile.
 settings.register_profile(
     "seeded",

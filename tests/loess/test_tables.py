@@ -239,16 +239,17 @@ def test_ill_conditioned_varying_columns_keep_all_their_terms(columns, n, digits
     rows = np.append(np.arange(0, n, n // 21), entering)
     for row, error in zip(rows, fit.se(x[rows], varying=z[rows]), strict=True):
         u = (x - x[row]) / np.sort(np.abs(x - x[row]))[int(0.3 * n) - 1]
-        root = np.maximum(1 - np.abs(u) ** 3, 0) ** 1.5
-        design = np.column_stack([np.ones(n), z - z[row]])
+        near = np.flatnonzero(np.abs(u) < 1)
+        u, at = u[near], near.searchsorted(row)
+        root, design = (1 - np.abs(u) ** 3) ** 1.5, np.column_stack([u**0, z[near] - z[row]])
         terms = [
             column * root * u**power
             for power in range(3)
             for column in design.T
-            if np.unique(x[column * root != 0]).size > power
+            if np.unique(x[near][column * root != 0]).size > power
         ]
         q = np.linalg.qr(np.column_stack(terms))[0]
-        shares = q @ q[row] * root
-        assert fit.fitted[row] == pytest.approx(shares @ y, abs=1e-7)
-        assert fit.leverage[row] == pytest.approx(shares[row], rel=1e-6)
+        shares = q @ q[at] * root
+        assert fit.fitted[row] == pytest.approx(shares @ y[near], abs=1e-7)
+        assert fit.leverage[row] == pytest.approx(shares[at], rel=1e-6)
         assert error == pytest.approx(fit.sigma * np.linalg.norm(shares), rel=1e-6)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit, ndtr
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastsmooth as fs
 
@@ -306,7 +306,8 @@ def test_automatic_smoothness_is_as_accurate_as_mgcv(name, kind, most):
     assert 0.915 < np.mean(covered) < 0.98
 
 
-def test_threads_change_no_result_and_leave_blas_as_it_was():
+def test_threads_change_no_result_and_leave_blas_as_it_was(request):
+    request.addfinalizer(threadpool_limits(2).restore_original_limits)
     data, before = simulate(20_000, 0.5, decimals=8), threadpool_info()
 
     def fit(_):

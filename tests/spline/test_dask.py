@@ -52,15 +52,20 @@ def cluster():
         yield client
 
 
+@pytest.mark.parametrize("settings", [{"df": 9}, {}, {"criterion": "gcv"}, {"criterion": "reml"}])
+def test_every_way_to_set_smoothness(settings):
+    x, y, _ = series()
+    chunked, whole = fs.spline(lazy(x), lazy(y), **settings), fs.spline(x, y, **settings)
+    assert_same(chunked, whole, 1e-6)
+    score = "gcv" if "gcv" in settings.values() else "loocv"
+    assert getattr(chunked, score) == pytest.approx(getattr(whole, score), rel=1e-9)
+
+
 @pytest.mark.usefixtures("cluster")
-def test_every_way_to_set_smoothness_on_a_cluster():
+def test_fits_and_searches_on_a_cluster():
     x, y, _ = series()
     assert_same(fs.spline(lazy(x, 999), lazy(y), lam=1e-3), fs.spline(x, y, lam=1e-3), 1e-9)
-    for settings in {"df": 9}, {}, {"criterion": "gcv"}, {"criterion": "reml"}:
-        chunked, whole = fs.spline(lazy(x), lazy(y), **settings), fs.spline(x, y, **settings)
-        assert_same(chunked, whole, 1e-6)
-        score = "gcv" if "gcv" in settings.values() else "loocv"
-        assert getattr(chunked, score) == pytest.approx(getattr(whole, score), rel=1e-9)
+    assert_same(fs.spline(lazy(x), lazy(y)), fs.spline(x, y), 1e-6)
     matrix = np.column_stack([y, -y, y * y])
     fitted = fs.spline(x, da.from_array(matrix, (1000, 2))).fitted.compute()
     assert_allclose(fitted, fs.spline(x, matrix).fitted, atol=1e-6)
