@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
@@ -180,6 +180,7 @@ def test_a_monotone_curve_is_the_constrained_solve():
     st.sampled_from(["gaussian", "binary", "nb"]),
     st.sampled_from(["s(b)", "lo(b)", "b"]),
 )
+@example(11, "binary", "lo(b)")  # Meeting some bounds exactly breaks another.
 def test_a_monotone_curve_never_turns(seed, name, other):
     data = simulate(200, seed)
     data["y"] = draw(name, np.sin(7 * data.a.to_numpy()), np.random.default_rng(seed + 100))[0]

@@ -100,7 +100,12 @@ class Joint:
         roots = np.sqrt(np.maximum(values, 1e-14 * values[-1]))
         pushes = nnls((vectors * roots).T, -slack @ vectors / roots, maxiter=50 * slack.size)[0]
         # The matrix is not quite symmetric beside local regression, nor always of full rank.
-        held = pushes > 0
-        miss = (slack + matrix @ pushes)[held]
-        pushes[held] -= np.linalg.lstsq(matrix[np.ix_(held, held)], miss, rcond=1e-15)[0]
-        return np.asarray(free + moves @ (scale * pushes))
+        # Meeting the held bounds exactly can then break others, which are held in turn.
+        held, left = pushes > 0, slack + matrix @ pushes
+        while True:
+            own = matrix[np.ix_(held, held)]
+            pushes[held] -= np.linalg.lstsq(own, left[held], rcond=1e-15)[0]
+            left = slack + matrix @ pushes
+            if not (broken := ~held & (left < 1e-12 * slack.min())).any():
+                return np.asarray(free + moves @ (scale * pushes))
+            held |= broken
