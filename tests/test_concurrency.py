@@ -97,7 +97,9 @@ def test_each_piece_is_done_once():
     assert sorted(done) == list(range(20_000))
 
 
-def test_ctrl_c_abandons_the_work_that_has_not_started():
+def test_ctrl_c_abandons_the_work_that_has_not_started(request):
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, former))
     started, interrupted = [], threading.Event()
 
     def work(first, last):
