@@ -399,3 +399,14 @@ def test_a_kink_among_many_rows_gets_the_detail_that_it_needs():
     x, z = rng.normal(size=(2, 50_000))
     model = fs.gam("y ~ s(x) + z", {"x": x, "z": z, "y": abs(x) + 0.02 * rng.normal(size=x.size)})
     assert model.predict({"x": [0.0], "z": 0.0}) < 0.015
+
+
+@pytest.mark.parametrize("n", [15, 30])
+def test_a_given_span_may_fit_noise_a_little_worse_than_a_line(n):
+    ratios = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        data = {"x": rng.uniform(size=n), "y": rng.normal(size=n)}
+        local, line = (fs.gam(f"y ~ {term}", data) for term in ("lo(x, span=0.8)", "x"))
+        ratios.append(local.deviance / line.deviance)
+    assert 1.005 < max(ratios) < 1 + 1 / n

@@ -144,7 +144,10 @@ class Refinement:
         self._eta = scored.eta
         if not (scored.converged and self.backfit.errors.max() < failure * self._unit):
             raise Unstable(self.backfit.errors)
-        if self._is_local.any() and core.is_worse_than_linear(scored, 0.005):
+        # Local regression is no projection, so a sound fit can trail the line by a row's worth.
+        has_span = any(not (term.is_penalised or term.is_chosen) for term in self.terms)
+        slack = 0.005 + 2.0 * has_span / scored.eta.size
+        if self._is_local.any() and core.is_worse_than_linear(scored, slack):
             raise Unstable(self.backfit.parts.std(axis=1))
         if core.harden(scored):
             return self._score(scored)
