@@ -84,6 +84,7 @@ NAIVE = {
     **after(datetime.datetime.date, OBJECTS | from_arrow(pa.date32()) | from_arrow(pa.date64())),
     **{t: lambda v, t=t: np.array(v, t) for t in ["M8[D]", "M8[6h]", ">M8[s]", ">M8[D]", "M8[ns]"]},
     "pandas": pd.Series,
+    "objects of M8[6h]": lambda v: np.array(list(np.array(v, "M8[6h]")), object),
     "index": pd.DatetimeIndex,
     "xarray": lambda v: xr.DataArray(np.array(v, "M8[ns]")),
 }
@@ -98,6 +99,7 @@ DURATIONS = {
     **OBJECTS,
     **from_arrow(pa.duration("ms")),
     **{t: lambda v, t=t: np.array(v, t) for t in ["m8[D]", ">m8[us]"]},
+    "objects of m8[6h]": lambda v: np.array(list(np.array(v, "m8[6h]")), object),
     "pandas": pd.Series,
 }
 TEXT = {

@@ -263,7 +263,11 @@ def _from_objects(array: NDArray[Any], name: str) -> Column:
     gaps = pd.isna(flat)
     known = flat[~gaps]
     found, zone = pd.api.types.infer_dtype(known), None
-    if found in ("datetime", "datetime64", "date"):  # Perhaps with several offsets.
+    # pandas refuses some of NumPy's units.
+    is_time = found.startswith(("datetime", "timedelta"))
+    if is_time and all(isinstance(value, np.generic) for value in known):
+        values = _from_array(np.array(list(known)), False, None, name)[0]
+    elif found in ("datetime", "datetime64", "date"):  # Perhaps with several offsets.
         if len({getattr(value, "tzinfo", None) is None for value in known}) > 1:
             raise TypeError(
                 f"{name} mixes dates with and without a time zone; give all of them one."
