@@ -204,10 +204,14 @@ def _as_labels(column: Any) -> Any:
     import pandas as pd
 
     dtype = getattr(column, "dtype", None)
-    if isinstance(column, list | tuple):
+    is_list = isinstance(column, list | tuple)
+    is_objects = isinstance(dtype, np.dtype) and dtype.kind == "O"
+    first = next(iter(column), None) if is_list or is_objects else None
+    if isinstance(first, np.datetime64 | np.timedelta64):
+        return to_series(column, "by")  # pandas misreads units such as 6h.
+    if is_list:
         labels = pd.Series(column)
         return to_series(column, "by") if labels.dtype.kind == "f" else labels
-    is_objects = isinstance(dtype, np.dtype) and dtype.kind == "O"
     if isinstance(dtype, pd.PeriodDtype) or (is_objects and not np.ma.isMaskedArray(column)):
         return pd.Series(getattr(column, "array", column), dtype=dtype)
     return to_series(column, "by")
