@@ -57,7 +57,7 @@ def test_bands_cover_under_correlation(smoother, correlation, at_given_df):
 
 
 @both
-@pytest.mark.parametrize("spread", trials.SPREADS)
+@pytest.mark.parametrize("spread", ["tenfold", "two regimes"])  # bench/test_noise.py has them all.
 def test_bands_cover_in_each_fifth_under_unequal_noise(smoother, spread):
     rng = np.random.default_rng(3)
     curve, rows = np.mean([trials.unequal_trial(smoother, spread, 1000, rng) for _ in range(50)], 0)
