@@ -267,12 +267,12 @@ def _from_objects(array: NDArray[Any], name: str) -> Column:
     is_time = found.startswith(("datetime", "timedelta"))
     if is_time and all(isinstance(value, np.generic) for value in known):
         values = _from_array(np.array(list(known)), False, None, name)[0]
-    elif found in ("datetime", "datetime64", "date"):  # Perhaps with several offsets.
+    elif found in ("datetime", "date"):  # Perhaps with several offsets.
         if len({getattr(value, "tzinfo", None) is None for value in known}) > 1:
             raise TypeError(
                 f"{name} mixes dates with and without a time zone; give all of them one."
             )
-        zone = getattr(known[0], "tzinfo", None) or (None if found == "datetime64" else NAIVE)
+        zone = getattr(known[0], "tzinfo", None) or NAIVE
         values = pd.to_datetime(known, utc=True).tz_localize(None).to_numpy()
     elif found == "period":
         values, zone = pd.PeriodIndex(known).to_timestamp().to_numpy(), NAIVE

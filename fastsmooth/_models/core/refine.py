@@ -144,7 +144,7 @@ class Refinement:
         self._eta = scored.eta
         if not (scored.converged and self.backfit.errors.max() < failure * self._unit):
             raise Unstable(self.backfit.errors)
-        # Local regression is no projection, so a sound fit can trail the line by a row's worth.
+        # Local regression is no projection, so a given span may trail the line by two rows' worth.
         has_span = any(not (term.is_penalised or term.is_chosen) for term in self.terms)
         slack = 0.005 + 2.0 * has_span / scored.eta.size
         if self._is_local.any() and core.is_worse_than_linear(scored, slack):
